@@ -1,0 +1,53 @@
+"""Array helpers that the pure modules share."""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+AnyArray = Array | np.ndarray
+Tree = TypeVar("Tree")
+
+
+def length(vectors: Float[AnyArray, "*batch axis"], floor: float = 1e-4) -> Float[Array, "*batch"]:
+    """Euclidean length, rounded off below `floor` so that its gradient is finite at zero."""
+    return jnp.sqrt(jnp.sum(vectors * vectors, axis=-1) + floor * floor)
+
+
+def sincos(angle: Float[AnyArray, "*batch"]) -> tuple[Float[Array, "*batch"], Float[Array, "*batch"]]:
+    """Sine and cosine to 1e-5. XLA's own are scalar calls on a CPU, and cost more than all the kinematics."""
+    half = 0.5 * (angle - 2 * np.pi * jnp.round(angle / (2 * np.pi)))
+    square = half * half
+    sine = half * (1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square / 369_500))))
+    cosine = 1 + square * (
+        -1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40_320 - square / 3_697_000)))
+    )
+    return 2 * sine * cosine, 1 - 2 * sine * sine
+
+
+def smoothstep(
+    low: float | AnyArray, high: float | AnyArray, value: Float[AnyArray, "..."]
+) -> Float[Array, "..."]:
+    share = jnp.clip((value - low) / (high - low), 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def minimum_jerk(share: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:
+    """How far a relaxed human movement has come after `share` of its time."""
+    share = np.clip(share, 0, 1)
+    return share**3 * (10 - 15 * share + 6 * share**2)
+
+
+def flat(*parts: AnyArray) -> Float[Array, "feature"]:
+    return jnp.concatenate([jnp.ravel(part) for part in parts])
+
+
+def take(tree: Tree, index: object) -> Tree:
+    """Index the leading axis of every array in a pytree."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def stack(trees: list[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

@@ -1,0 +1,123 @@
+"""Every training setting. Flags, YAML files and checkpoint metadata all come from these classes."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from jaxanim.errors import InputError
+from jaxanim.formats.files import read_text
+
+Count = Annotated[int, Field(gt=0)]
+Natural = Annotated[int, Field(ge=0)]
+Rate = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def load(cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None) -> Self:
+        """The defaults, then a YAML file, then overrides with dotted names such as `reward.task`."""
+        try:
+            values = yaml.safe_load(read_text(Path(path))) if path else None
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        try:
+            values = cls.model_validate({} if values is None else values).model_dump()
+            for name, value in (overrides or {}).items():
+                group, _, leaf = name.rpartition(".")
+                (values[group] if group else values)[leaf] = value
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc'])) or 'settings'}: {fault['msg']}" for fault in error.errors())
+            raise InputError(f"Bad settings ({'; '.join(faults)}). See --help for each one.") from error
+
+
+class DatasetConfig(Settings):
+    episodes: Annotated[int, Field(ge=16)] = 4096
+    """Simulated training episodes; validation and test each get an eighth as many."""
+    steps: Annotated[int, Field(ge=16)] = 90
+    """Control steps in an episode."""
+    augment: bool = True
+    """Add torque noise, pushes, mirroring, speeds, cameras, proportions and generated motion."""
+    seed: Seed = 0
+
+
+class DynamicsConfig(Settings):
+    memory: Literal["angles", "plain"] = "angles"
+    """What the model remembers: joint angles, or a plain LSTM cell over 2D keypoints."""
+    width: Count = 96
+    epochs: Count = 200
+    """At most; training ends when the rate has dropped three times."""
+    updates: Count = 500
+    """Per epoch."""
+    batch: Count = 512
+    """Single steps in an update."""
+    windows: Count = 32
+    """Multi-step rollouts in an update."""
+    horizon: Annotated[int, Field(ge=2)] = 6
+    """Steps in each of those rollouts."""
+    learning_rate: Rate = 1e-3
+    patience: Count = 10
+    """Epochs with no better validation loss before the rate drops tenfold."""
+    seed: Seed = 0
+
+
+class RewardWeights(Settings):
+    task: Weight = 1.0
+    upright: Weight = 0.7
+    control: Weight = 0.01
+    alive: Weight = 1.0
+    imitate: Weight = 1.0
+    smooth: Weight = 0.3
+    steady: Weight = 0.5
+    anatomy: Weight = 1.0
+
+
+Task = Literal["all", "tracking", "reaching", "recovery"]
+
+
+class PolicyConfig(Settings):
+    task: Task = "all"
+    """What episodes ask for."""
+    reward: RewardWeights = RewardWeights()
+    width: Count = 128
+    tracks: Count = 4096
+    """Episodes drawn at a time; resets choose among them, and they are redrawn as they wear out."""
+    iterations: Natural = 200
+    """Of PPO."""
+    envs: Count = 2048
+    unroll: Count = 16
+    """Steps of each environment in one PPO iteration."""
+    epochs: Count = 3
+    minibatches: Count = 16
+    learning_rate: Rate = 1e-3
+    discount: Share = 0.92
+    gae_lambda: Share = 0.9
+    clip: Rate = 0.2
+    entropy: Weight = 0.0
+    tune_iterations: Natural = 200
+    """Of fine-tuning by gradients through the learned model, after PPO."""
+    tune_updates: Count = 25
+    """In each of those iterations."""
+    tune_envs: Count = 64
+    tune_horizon: Count = 24
+    tune_learning_rate: Rate = 2e-3
+    tune_damping: Share = 0.92
+    """The share of the gradient that passes back through each step."""
+    seed: Seed = 666
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if self.envs * self.unroll % self.minibatches:
+            raise ValueError("minibatches must divide envs × unroll")
+        if not self.iterations + self.tune_iterations:
+            raise ValueError("iterations and tune_iterations cannot both be 0")
+        return self

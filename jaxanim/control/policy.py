@@ -1,0 +1,160 @@
+"""The policy: 2D keypoints and a goal in, joint torques out."""
+
+from pathlib import Path
+from typing import Any, cast
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxanim.arrays import AnyArray, flat, length
+from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
+from jaxanim.formats.checkpoint import open_checkpoint
+from jaxanim.motion.body import Body
+from jaxanim.motion.figure import Figure, State, at_rest
+from jaxanim.motion.kinematics import holding_torque
+from jaxanim.motion.learned import Learned
+
+ACTION_SCALE = 0.25
+"""The share of a motor's strength that an action of 1 asks for."""
+_HABIT_RATE = 0.15
+"""Per step. The running mean of its own actions tells the policy what it is holding up, and so how deep it is."""
+
+
+class Portrait(struct.PyTreeNode):
+    """What the policy knows of the person: all of it is estimated from the photo, and none changes."""
+
+    figure: Figure
+    pose: Float[AnyArray, "*batch joint 2"]
+    depth: Float[AnyArray, "*batch joint"]
+    action: Float[AnyArray, "*batch dof"]
+    """What holds that pose."""
+
+    @classmethod
+    def of(cls, body: Body, figure: Figure, angles: Float[AnyArray, "dof"]) -> "Portrait":
+        state = at_rest(body, figure, angles)
+        action = holding_torque(body, figure.scales, angles) / (ACTION_SCALE * body.of_hinges("strength"))
+        return cls(figure, state.pose, figure.camera.view(state.memory.points)[:, 2], action)
+
+
+class Character(struct.PyTreeNode):
+    """A body in motion, with what its policy recalls of the steps before."""
+
+    state: State
+    earlier_change: Float[AnyArray, "*batch joint 2"]
+    action: Float[AnyArray, "*batch dof"]
+    habit: Float[AnyArray, "*batch dof"]
+
+    @classmethod
+    def still(cls, state: State, portrait: Portrait) -> "Character":
+        return cls(state, state.change, portrait.action, portrait.action)
+
+    def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
+        action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)
+        return Character(state, self.state.change, action, self.habit + _HABIT_RATE * (action - self.habit))
+
+
+def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
+    return jnp.clip(ACTION_SCALE * action, -1, 1) * body.of_hinges("strength")
+
+
+def _soften(vectors: Float[AnyArray, "*batch 2"], knee: float) -> Float[Array, "*batch 2"]:
+    """Keeps direction and small sizes, and levels off at 1 beyond `knee`, so fine control gets a fair scale."""
+    return vectors / length(vectors, floor=knee)[..., None]
+
+
+def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) -> Float[Array, "observation"]:
+    """Everything that the policy sees. The dynamics' memory is not in it."""
+    state, effectors, camera = character.state, body.effector_index, portrait.figure.camera
+
+    def bones(points: AnyArray) -> AnyArray:
+        return points[1:] - points[body.parents]
+
+    targets = visible_targets(goal)
+    gap = (targets[NOW] - state.pose[effectors]) * goal.active[:, None]
+    others = WINDOW != 0
+    drifts = (targets[others] - targets[NOW, None]) / WINDOW[others, None, None] * goal.active[None, :, None]
+    lag = gap - state.change[effectors] * goal.active[:, None]
+    limbs = body.limb_joints[:, 1:].ravel()
+    return flat(
+        bones(state.pose) / portrait.figure.scales[:, None],
+        _soften(bones(state.change), 0.15),
+        _soften((state.change - character.earlier_change)[limbs], 0.05),
+        _soften(bones(portrait.pose - state.pose), 0.25),
+        bones(portrait.depth)[limbs - 1],
+        character.action - character.habit,
+        character.habit,
+        portrait.action[~body.limbs.any(0)],
+        _soften(gap, 0.6),
+        _soften(lag, 0.08),
+        _soften(drifts, 0.15),
+        goal.active,
+        goal.known,
+        portrait.figure.scales[body.of_bones("variation") > 0],
+        camera.yaw,
+        camera.nearness,
+    )
+
+
+class Normaliser(struct.PyTreeNode):
+    """Running moments of the observations."""
+
+    count: Float[AnyArray, ""]
+    mean: Float[AnyArray, "observation"]
+    variance: Float[AnyArray, "observation"]
+
+    @classmethod
+    def empty(cls, size: int) -> "Normaliser":
+        return cls(jnp.zeros(()), jnp.zeros(size), jnp.ones(size))
+
+    def updated(self, observations: Float[Array, "sample observation"]) -> "Normaliser":
+        count = self.count + len(observations)
+        share, shift = len(observations) / count, observations.mean(0) - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * observations.var(0)
+        return Normaliser(count, self.mean + share * shift, variance)
+
+    def __call__(self, observation: Float[AnyArray, "observation"]) -> Float[Array, "observation"]:
+        return (observation - self.mean) * jax.lax.rsqrt(self.variance + 1e-3)
+
+
+class Actor(nn.Module):
+    """A gated MLP: a good controller multiplies errors by gains that depend on the pose."""
+
+    actions: int
+    width: int
+
+    @nn.compact
+    def __call__(self, observation: Float[Array, "observation"]) -> Float[Array, "dof"]:
+        hidden = nn.silu(nn.Dense(self.width)(observation))
+        gain, signal = jnp.split(nn.Dense(self.width)(hidden), [self.width // 2])
+        gated = gain * nn.Dense(self.width // 2)(observation)
+        hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
+        return nn.Dense(self.actions, kernel_init=nn.initializers.normal(0.003))(flat(hidden, gated))
+
+
+class Policy(struct.PyTreeNode):
+    network: Actor = struct.field(pytree_node=False)
+    params: dict[str, Any]
+    log_spread: Float[AnyArray, "dof"]
+    """Of the Gaussian that PPO explores with."""
+    normaliser: Normaliser
+
+    def __call__(self, observation: Float[AnyArray, "observation"]) -> Float[Array, "dof"]:
+        """The mean action."""
+        return cast(Array, self.network.apply({"params": self.params}, self.normaliser(observation)))
+
+    def weights(self) -> dict[str, Any]:
+        return {"params": self.params, "log_spread": self.log_spread, "normaliser": dict(vars(self.normaliser))}
+
+
+def load_controller(path: Path | str | None = None) -> tuple[Policy, Learned]:
+    """A policy with the dynamics model that it was trained in, which its checkpoint carries."""
+    checkpoint = open_checkpoint("policy", path)
+    weights, label = checkpoint.arrays(), checkpoint.label
+    network = Actor(len(weights["log_spread"]), label["config"]["width"])
+    policy = Policy(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]))
+    if "dynamics" not in weights:
+        return policy, Learned.load()
+    return policy, Learned.from_weights(label["dynamics"], weights["dynamics"])

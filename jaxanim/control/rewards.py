@@ -1,0 +1,88 @@
+"""Reward terms. Each takes one transition and returns a scalar; the environment weighs and sums them."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxanim.arrays import AnyArray, length
+from jaxanim.control.goal import NOW, Goal
+from jaxanim.control.policy import ACTION_SCALE, Character
+from jaxanim.motion import posture
+from jaxanim.motion.body import Body
+from jaxanim.motion.figure import Figure
+
+_FLOOR = 0.004
+"""Distances are rounded off below this many torso lengths, so that gradients do not chatter around zero."""
+
+
+class Transition(struct.PyTreeNode):
+    body: Body = struct.field(pytree_node=False)
+    figure: Figure
+    before: Character
+    action: Float[AnyArray, "dof"]
+    """As the policy gave it, before the motors' limits."""
+    after: Character
+    goal: Goal
+    reference: Float[AnyArray, "joint 3"]
+    """A person's keypoints at this moment, in the body's frame."""
+
+
+Term = Callable[[Transition], Float[Array, ""]]
+
+
+def task(step: Transition) -> Float[Array, ""]:
+    """Minus the distance of the active effectors from their targets."""
+    gaps = step.after.state.pose[step.body.effector_index] - step.goal.targets[NOW]
+    return -jnp.mean(length(gaps, _FLOOR) * step.goal.active)
+
+
+def upright(step: Transition) -> Float[Array, ""]:
+    """Minus the squared 2D distance of the neck and head from the reference's."""
+    joints = step.body.index("neck", "head")
+    gaps = step.after.state.pose[joints] - step.figure.camera.project(step.reference[joints])
+    return -jnp.mean(jnp.sum(gaps**2, axis=-1))
+
+
+def control(step: Transition) -> Float[Array, ""]:
+    """Minus the squared torques, as shares of the motors' strength."""
+    return -jnp.sum((ACTION_SCALE * step.action) ** 2)
+
+
+def alive(step: Transition) -> Float[Array, ""]:
+    """One until the person falls."""
+    return 1.0 - fallen(step)
+
+
+def imitate(step: Transition) -> Float[Array, ""]:
+    """Minus the 3D distance of each bone from the reference's, with their bases together."""
+    gaps = step.after.state.memory.points - step.reference
+    return -jnp.mean(length(gaps[1:] - gaps[step.body.parents], _FLOOR))
+
+
+def smooth(step: Transition) -> Float[Array, ""]:
+    """Minus the squared change of the torques, as shares of the motors' strength."""
+    return -jnp.sum((ACTION_SCALE * (step.action - step.before.action)) ** 2)
+
+
+def steady(step: Transition) -> Float[Array, ""]:
+    """Minus the keypoints' 2D jerk, in torso lengths per step cubed."""
+    jerk = step.after.state.change - 2 * step.before.state.change + step.before.earlier_change
+    return -jnp.mean(length(jerk, _FLOOR / 4))
+
+
+def anatomy(step: Transition) -> Float[Array, ""]:
+    """Minus the radians beyond the human range, and the depth of limbs inside the trunk."""
+    memory = step.after.state.memory
+    return -0.3 * posture.overreach(step.body, memory.angles).sum() - posture.intrusion(step.body, memory.points).sum()
+
+
+def fallen(step: Transition) -> Array:
+    """The neck is less than a third of a torso length above the pelvis."""
+    return step.after.state.pose[step.body.joints.index("neck"), 1] > -1 / 3
+
+
+TERMS: dict[str, Term] = {
+    term.__name__: term for term in (task, upright, control, alive, imitate, smooth, steady, anatomy)
+}

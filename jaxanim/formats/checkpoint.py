@@ -1,0 +1,76 @@
+"""A checkpoint is a folder: `checkpoint.json` says what it is, and Orbax holds its arrays in `weights`.
+
+A training run is a folder of checkpoints named `step_N`, and stands for its newest wherever one is expected.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxanim.errors import InputError
+from jaxanim.formats.files import read_label, staged
+
+VERSION = 1
+LABEL = "checkpoint.json"
+Weights = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    label: dict[str, Any]
+    """`kind`, `config`, `step`, `fingerprint` and what that kind adds."""
+
+    def arrays(self, part: str = "weights") -> Weights:
+        from orbax.checkpoint import v1 as orbax
+
+        try:
+            arrays = orbax.load_pytree(self.folder.resolve() / part)
+        except Exception as error:  # Orbax and TensorStore raise many types for a damaged folder
+            raise InputError(f"{self.folder} has missing or damaged {part}. Copy it again, whole.") from error
+        if part == "weights" and fingerprint(arrays) != self.label["fingerprint"]:
+            raise InputError(f"{self.folder} holds weights that are not its own. Copy it again, whole.")
+        return arrays
+
+
+def shipped(kind: str) -> Path:
+    """Inside the package when installed from a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return (package if (package / "checkpoints").exists() else package.parent) / "checkpoints" / kind
+
+
+def fingerprint(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(weights):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def steps_of(run: Path) -> list[Path]:
+    return sorted(label.parent for label in run.glob(f"step_*/{LABEL}"))
+
+
+def open_checkpoint(kind: str, path: Path | str | None = None) -> Checkpoint:
+    """The shipped checkpoint of this kind, unless `path` names another."""
+    folder = shipped(kind) if path is None else Path(path)
+    folder = [folder, *steps_of(folder)][-1]
+    label = read_label(folder / LABEL, "checkpoint", VERSION, remedy=f"`jaxanim train {kind}`")
+    if label["kind"] != kind:
+        raise InputError(f"{path} holds a {label['kind']} checkpoint. Name a {kind} one.")
+    return Checkpoint(folder, label)
+
+
+def save_checkpoint(folder: Path, label: dict[str, Any], weights: Weights, **parts: Weights) -> None:
+    from orbax.checkpoint import v1 as orbax
+
+    with staged(folder, folder=True) as draft:
+        for name, arrays in {"weights": weights, **parts}.items():
+            # Host arrays: Orbax ties device arrays to the kind of device that they were on.
+            orbax.save_pytree(draft / name, jax.tree.map(np.asarray, arrays))
+        label = label | {"format": "checkpoint", "version": VERSION, "fingerprint": fingerprint(weights)}
+        (draft / LABEL).write_text(json.dumps(label, indent=1) + "\n")

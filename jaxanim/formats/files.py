@@ -1,0 +1,70 @@
+"""Reading text, and writing outputs so that a failure leaves what was there before."""
+
+import json
+import lzma
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jaxanim.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file, which may be xz-compressed."""
+    try:
+        with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            return file.read()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path and the file.") from error
+
+
+def read_label(path: Path, format: str, version: int, remedy: str) -> dict[str, Any]:
+    """The JSON file that names a stored folder's format and version. `remedy` is the command that makes one."""
+    try:
+        label = json.loads(path.read_bytes())
+        known = label["format"] == format and int(label["version"]) <= version
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path.parent} is not a {format} folder. Name one made by {remedy}.") from error
+    if not known:
+        raise InputError(f"{path.parent} is in a format newer than this jaxanim reads. Upgrade jaxanim.")
+    return label
+
+
+def reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def check_writable(path: Path, folder: bool = False) -> None:
+    """Refuse, before any long work, an output that `staged` could not put in place."""
+    if folder and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists. Name a new or empty folder.")
+    if not folder and path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is not a regular file. Name another output.")
+    try:
+        nearest = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {reason(error)}. Name another output.") from error
+
+
+@contextmanager
+def staged(path: Path, folder: bool = False) -> Iterator[Path]:
+    """A draft beside `path`, which takes its place only if the block succeeds."""
+    check_writable(path, folder)
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".jaxanim-", dir=path.parent) as scratch:
+        draft = Path(scratch) / path.name
+        if folder:
+            draft.mkdir()
+        yield draft
+        if folder and path.exists():
+            path.rmdir()
+        os.replace(draft, path)

@@ -1,0 +1,1 @@
+"""The body and how it moves: kinematics, camera, fitting, the simulator and the learned dynamics."""

@@ -1,0 +1,42 @@
+"""The true body on MJX, with the same signature as the learned model."""
+
+import contextlib
+import io
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Float
+
+from jaxanim.arrays import AnyArray
+from jaxanim.motion.body import Body
+from jaxanim.motion.figure import Figure, Memory, State, at_rest
+from jaxanim.motion.kinematics import keypoints
+from jaxanim.motion.simulator import SUBSTEPS, proportions, standard_model
+
+with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which is not used here
+    from mujoco import mjx
+
+
+class Simulator(struct.PyTreeNode):
+    body: Body = struct.field(pytree_node=False)
+
+    def start(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> State:
+        return at_rest(self.body, figure, angles)
+
+    def step(self, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
+        with jax.numpy_rank_promotion("allow"):  # MJX relies on it
+            with jax.ensure_compile_time_eval():
+                model = mjx.put_model(standard_model(self.body), impl="jax")
+                blank = mjx.make_data(standard_model(self.body), impl="jax")
+            own = proportions(self.body, figure.scales)
+            model = model.replace(**{name: getattr(model, name).at[1:].set(own[name]) for name in own})
+
+            def substep(_: int, motion: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+                data = mjx.step(model, blank.replace(qpos=motion[0], qvel=motion[1], ctrl=jnp.asarray(torque)))
+                return data.qpos, data.qvel
+
+            angles, velocity = jax.lax.fori_loop(0, SUBSTEPS, substep, (state.memory.angles, state.memory.velocity))
+        points = keypoints(self.body, figure.scales, angles)
+        pose = figure.camera.project(points)
+        return State(pose, pose - state.pose, Memory(angles, velocity, points))

@@ -1,0 +1,1 @@
+"""Pose to pixels, in pure JAX: the layered warp and the generator."""

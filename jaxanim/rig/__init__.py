@@ -1,0 +1,1 @@
+"""Once per photo, on the host: detection, cut-out and filling."""

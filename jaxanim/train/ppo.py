@@ -1,0 +1,174 @@
+"""Proximal policy optimisation: one compiled iteration collects a rollout and learns from it."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from jaxanim.arrays import AnyArray, take
+from jaxanim.control.env import Env, Episode, Outcome
+from jaxanim.control.policy import Actor, Normaliser, Policy
+from jaxanim.train.run import Metrics
+
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
+_FIRST_SPREAD = 0.3
+
+
+class Sizes(struct.PyTreeNode):
+    """Only the sizes are static, so new rates compile nothing."""
+
+    unroll: int = struct.field(pytree_node=False)
+    epochs: int = struct.field(pytree_node=False)
+    minibatches: int = struct.field(pytree_node=False)
+    learning_rate: float
+    discount: float
+    gae_lambda: float
+    clip: float
+    entropy: float
+
+
+class Critic(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(self, observation: Float[Array, "observation"]) -> Float[Array, ""]:
+        hidden = nn.silu(nn.Dense(self.width)(nn.silu(nn.Dense(self.width)(observation))))
+        return nn.Dense(1, kernel_init=nn.initializers.zeros)(hidden)[0]
+
+
+class Learner(struct.PyTreeNode):
+    policy: Policy
+    critic: dict[str, Any]
+    baseline: Float[Array, ""]
+    """Added to the critic's output: the value of the mean reward, which for a constant `alive` dwarfs the rest."""
+    optimiser: optax.OptState
+
+    @classmethod
+    def create(cls, key: PRNGKeyArray, observations: int, actions: int, width: int) -> "Learner":
+        actor_key, critic_key = jax.random.split(key)
+        actor, blank = Actor(actions, width), jnp.zeros(observations)
+        spread = jnp.full(actions, jnp.log(_FIRST_SPREAD), jnp.float32)
+        policy = Policy(actor, actor.init(actor_key, blank)["params"], spread, Normaliser.empty(observations))
+        learner = cls(policy, Critic(width).init(critic_key, blank)["params"], jnp.zeros(()), ())
+        return learner.replace(optimiser=_ADAM.init(learner.trainable))
+
+    @property
+    def trainable(self) -> tuple:
+        return self.policy.params, self.policy.log_spread, self.critic
+
+    def trained(self, trainable: tuple) -> "Learner":
+        params, log_spread, critic = trainable
+        return self.replace(policy=self.policy.replace(params=params, log_spread=log_spread), critic=critic)
+
+    def value(self, observation: Float[Array, "observation"]) -> Float[Array, ""]:
+        critic = Critic(self.policy.network.width)
+        return self.baseline + critic.apply({"params": self.critic}, self.policy.normaliser(observation))
+
+
+class Samples(struct.PyTreeNode):
+    observation: Float[Array, "*batch observation"]
+    action: Float[Array, "*batch dof"]
+    log_chance: Float[Array, "*batch"]
+    value: Float[Array, "*batch"]
+
+
+def _log_chance(noise: Float[Array, "dof"], log_spread: Float[AnyArray, "dof"]) -> Float[Array, ""]:
+    return jnp.sum(-0.5 * noise**2 - log_spread)
+
+
+def collect(
+    env: Env, learner: Learner, episodes: Episode, key: PRNGKeyArray, steps: int
+) -> tuple[Episode, tuple[Samples, Outcome]]:
+    policy = learner.policy
+
+    def act(episode: Episode, noise: Array, track: Array) -> tuple[Episode, tuple[Samples, Outcome]]:
+        observation = env.observe(episode)
+        action = policy(observation) + jnp.exp(policy.log_spread) * noise
+        episode, outcome = env.step_or_reset(episode, action, track)
+        sample = Samples(observation, action, _log_chance(noise, policy.log_spread), learner.value(observation))
+        return episode, (sample, outcome)
+
+    noise_key, track_key = jax.random.split(key)
+    shape = (steps, len(episodes.track))
+    chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
+    return jax.lax.scan(lambda episodes, drawn: jax.vmap(act)(episodes, *drawn), episodes, chance)
+
+
+def advantages(
+    rewards: Float[Array, "time env"],
+    values: Float[Array, "time+1 env"],
+    fell: Bool[Array, "time env"],
+    timed_out: Bool[Array, "time env"],
+    discount: float | Array,
+    gae_lambda: float | Array,
+) -> Float[Array, "time env"]:
+    """Generalised advantage estimates. Nothing follows a fall; what follows a time-out is unknown, so it teaches nothing."""
+    surprises = (rewards + discount * values[1:] * ~fell - values[:-1]) * ~timed_out
+
+    def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        surprise, goes_on = step
+        advantage = surprise + discount * gae_lambda * later * goes_on
+        return advantage, advantage
+
+    return jax.lax.scan(back, jnp.zeros_like(values[0]), (surprises, ~(fell | timed_out)), reverse=True)[1]
+
+
+def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Array, "sample"]) -> Metrics:
+    policy = learner.policy
+
+    def log_chance(observation: Array, action: Array) -> Array:
+        return _log_chance((action - policy(observation)) * jnp.exp(-policy.log_spread), policy.log_spread)
+
+    ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.action) - batch.log_chance)
+    scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    return {
+        "loss/policy": -jnp.minimum(ratio * scaled, ratio.clip(1 - sizes.clip, 1 + sizes.clip) * scaled).mean(),
+        "loss/value": optax.huber_loss(jax.vmap(learner.value)(batch.observation), batch.value + advantage).mean(),
+        "loss/entropy": -sizes.entropy * policy.log_spread.sum(),
+    }
+
+
+def improve(
+    learner: Learner, sizes: Sizes, samples: Samples, advantage: Float[Array, "sample"], key: PRNGKeyArray
+) -> tuple[Learner, Metrics]:
+    def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
+        def loss(trainable: tuple) -> tuple[Array, Metrics]:
+            terms = _losses(learner.trained(trainable), sizes, take(samples, chosen), advantage[chosen])
+            return sum(terms.values()), terms
+
+        gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
+        steps, optimiser = _ADAM.update(gradient, learner.optimiser)
+        trainable = jax.tree.map(lambda old, step: old - sizes.learning_rate * step, learner.trainable, steps)
+        return learner.trained(trainable).replace(optimiser=optimiser), terms
+
+    orders = jax.vmap(partial(jax.random.permutation, x=len(advantage)))(jax.random.split(key, sizes.epochs))
+    learner, terms = jax.lax.scan(update, learner, orders.reshape(sizes.epochs * sizes.minibatches, -1))
+    return learner, jax.tree.map(jnp.mean, terms)
+
+
+def summarise(outcomes: Outcome) -> Metrics:
+    terms = {f"reward/{name}": value.mean() for name, value in outcomes.terms.items()}
+    return terms | {"reward/total": outcomes.reward.mean(), "falls": outcomes.fell.mean()}
+
+
+@jax.jit
+def iterate(
+    env: Env, sizes: Sizes, learner: Learner, episodes: Episode, key: PRNGKeyArray
+) -> tuple[Learner, Episode, Metrics]:
+    act_key, shuffle_key = jax.random.split(key)
+    episodes, (samples, outcomes) = collect(env, learner, episodes, act_key, sizes.unroll)
+    last = jax.vmap(lambda episode: learner.value(env.observe(episode)))(episodes)
+    values = jnp.concatenate([samples.value, last[None]])
+    first = learner.policy.normaliser.count == 0
+    baseline = jnp.where(first, outcomes.reward.mean() / jnp.maximum(1 - sizes.discount, 0.01), 0)
+    learner, values = learner.replace(baseline=learner.baseline + baseline), values + baseline
+    advantage = advantages(outcomes.reward, values, outcomes.fell, outcomes.timed_out, sizes.discount, sizes.gae_lambda)
+    samples = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), samples.replace(value=values[:-1]))
+    learner, losses = improve(learner, sizes, samples, advantage.ravel(), shuffle_key)
+    policy = learner.policy.replace(normaliser=learner.policy.normaliser.updated(samples.observation))
+    return learner.replace(policy=policy), episodes, summarise(outcomes) | losses | {"spread": jnp.exp(policy.log_spread).mean()}

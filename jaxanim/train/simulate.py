@@ -1,0 +1,110 @@
+"""Clips become episodes: torques that drive the true body along them, and the keypoints that a camera sees."""
+
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from scipy.ndimage import gaussian_filter1d
+
+from jaxanim import console
+from jaxanim.arrays import take
+from jaxanim.config import DatasetConfig
+from jaxanim.control.push import overlap
+from jaxanim.errors import InputError
+from jaxanim.motion import variety
+from jaxanim.motion.body import CONTROL_HZ, Body
+from jaxanim.motion.figure import Camera, Figure, film
+from jaxanim.motion.fit import PHOTO_NEARNESS, lift_each
+from jaxanim.motion.kinematics import keypoints_of_motion, torque_of_forces
+from jaxanim.motion.retarget import Clip
+from jaxanim.motion.simulator import Crowd
+from jaxanim.train.dataset import SPLITS, Dataset, Episodes
+
+_CROWD = 512
+"""Episodes simulated at a time."""
+_LIFTED_SHARE = 1 / 32
+
+
+def reproduce(
+    body: Body,
+    scales: Float[np.ndarray, "episode bone"],
+    motions: Float[np.ndarray, "episode frame dof"],
+    noise: Float[np.ndarray, "episode step dof"] | None = None,
+    pushes: Float[np.ndarray, "episode step dof"] | None = None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Angles, velocities and torques of the simulator following `motions` from rest, within its motors' limits."""
+    crowd, strength = Crowd(body, scales), body.of_hinges("strength")
+    wanted = np.concatenate([motions, motions[:, -1:]], axis=1)
+    angles, velocity, torques = motions.copy(), np.zeros_like(motions), np.zeros_like(motions[:, 1:])
+    for step in range(motions.shape[1] - 1):
+        torque = crowd.torque_towards(angles[:, step], velocity[:, step], wanted[:, step : step + 3])
+        torque = np.clip(torque + (0 if noise is None else noise[:, step]), -strength, strength)
+        torques[:, step] = torque + (0 if pushes is None else pushes[:, step])
+        after = crowd.roll(angles[:, step], velocity[:, step], torques[:, step, None])
+        angles[:, step + 1], velocity[:, step + 1] = (part[:, 0] for part in after)
+    return angles, velocity, torques
+
+
+def _disturbances(
+    rng: np.random.Generator, body: Body, scales: np.ndarray, motions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Motor noise, from none to what an untrained policy makes, and a push in every other episode."""
+    count, steps = len(motions), motions.shape[1] - 1
+    shape = (count, steps, body.dof)
+    level = rng.choice([0, 0.02, 0.05, 0.12, 0.3], (count, 1, 1), p=[0.15, 0.3, 0.25, 0.2, 0.1])
+    noise = level * (rng.normal(size=shape) + 4 * gaussian_filter1d(rng.normal(size=shape), 4, axis=1))
+    onsets = rng.integers(steps, size=count)
+    forces = variety.forces(rng, body, count) * rng.choice([0, 1, 2], (count, 1, 1), p=[0.5, 0.4, 0.1])
+    shoves = jax.vmap(partial(torque_of_forces, body))(scales, motions[np.arange(count), onsets], np.float32(forces))
+    during = overlap(np.arange(steps), onsets[:, None] / CONTROL_HZ, rng.uniform(0.1, 0.4, (count, 1)))
+    return noise * body.of_hinges("strength"), during[..., None] * np.asarray(shoves)[:, None]
+
+
+def plain_figures(body: Body, count: int) -> Figure:
+    """The table's proportions, seen from the front."""
+    camera = Camera(*np.tile(np.float32([[0], [0], [PHOTO_NEARNESS]]), count))
+    return Figure(np.ones((count, len(body.bones)), np.float32), camera)
+
+
+def simulate(rng: np.random.Generator, body: Body, clips: list[Clip], count: int, config: DatasetConfig) -> Episodes:
+    frames = config.steps + 1
+    motions = variety.recorded(rng, body, clips, count, frames, config.augment)
+    figure = variety.figures(rng, body, count) if config.augment else plain_figures(body, count)
+    scales = np.asarray(figure.scales)
+    noise = pushes = np.zeros((count, config.steps, body.dof))
+    if config.augment:
+        motions[::2] = variety.generated(rng, body, variety.poses(rng, body, clips), len(motions[::2]), frames, 0.1)
+        noise, pushes = _disturbances(rng, body, scales, motions)
+    parts = [
+        reproduce(body, *take((scales, motions, noise, pushes), slice(first, first + _CROWD)))
+        for first in console.track(range(0, count, _CROWD), "Simulating")
+    ]
+    angles, velocity, torque = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    points = np.asarray(keypoints_of_motion(body, scales, angles))
+    pose = np.asarray(film(figure.camera, points))
+    first = slice(max(int(count * _LIFTED_SHARE), 1))
+    depth = np.asarray(jax.vmap(Camera.view)(take(figure.camera, first), points[first, 0]))[..., 2]
+    lifted = lift_each(body, variety.sightings(rng, body, pose[first, 0], depth))
+    return Episodes(figure, angles, velocity, pose, torque, lifted.figure, lifted.angles)
+
+
+def reproduction_error(body: Body, clips: list[Clip]) -> float:
+    """Mean 3D distance between the recorded wrists and the simulator's, over each clip's first 10 s."""
+    frames = np.arange(10 * CONTROL_HZ)
+    motions = np.stack([clip.angles.take(frames, axis=0, mode="clip") for clip in clips])
+    scales = np.stack([clip.scales for clip in clips])
+    points = np.asarray(keypoints_of_motion(body, scales, reproduce(body, scales, motions)[0]))
+    gaps = [own[: len(clip.points)] - clip.points[: len(own)] for own, clip in zip(points, clips, strict=True)]
+    return float(np.linalg.norm(np.concatenate(gaps)[:, body.effector_index], axis=-1).mean())
+
+
+def build_dataset(body: Body, clips: dict[str, list[Clip]], config: DatasetConfig) -> Dataset:
+    """`clips` are already split, so nothing derived from one split's clips reaches another."""
+    if not all(clips.values()):
+        raise InputError("Training, validation and test each need a clip. Give at least four recordings.")
+    rng = np.random.default_rng(config.seed)
+    counts = (config.episodes, config.episodes // 8, config.episodes // 8)
+    episodes = {name: simulate(rng, body, clips[name], n, config) for name, n in zip(SPLITS, counts, strict=True)}
+    notes = {"config": config.model_dump(), "reproduction_error": reproduction_error(body, clips["train"])}
+    return Dataset(body, clips, episodes, notes)
