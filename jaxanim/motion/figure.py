@@ -98,3 +98,11 @@ def rollout(dynamics: Dynamics, figure: Figure, start: State, torques: Float[Any
         return state, state
 
     return jax.lax.scan(advance, start, jnp.asarray(torques))[1]
+
+
+def moved(
+    body: Body, figure: Figure, state: State, angles: Float[AnyArray, "dof"], velocity: Float[AnyArray, "dof"]
+) -> State:
+    """The state that follows `state`, given where a simulator took the joints."""
+    still = at_rest(body, figure, angles)
+    return State(still.pose, still.pose - state.pose, still.memory.replace(velocity=velocity))

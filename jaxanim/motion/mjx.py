@@ -10,15 +10,14 @@ from jaxtyping import Float
 
 from jaxanim.arrays import AnyArray
 from jaxanim.motion.body import Body
-from jaxanim.motion.figure import Figure, Memory, State, at_rest
-from jaxanim.motion.kinematics import keypoints
+from jaxanim.motion.figure import Figure, State, at_rest, moved
 from jaxanim.motion.simulator import SUBSTEPS, proportions, standard_model
 
 with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which is not used here
     from mujoco import mjx
 
 
-class Simulator(struct.PyTreeNode):
+class MJX(struct.PyTreeNode):
     body: Body = struct.field(pytree_node=False)
 
     def start(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> State:
@@ -37,6 +36,4 @@ class Simulator(struct.PyTreeNode):
                 return data.qpos, data.qvel
 
             angles, velocity = jax.lax.fori_loop(0, SUBSTEPS, substep, (state.memory.angles, state.memory.velocity))
-        points = keypoints(self.body, figure.scales, angles)
-        pose = figure.camera.project(points)
-        return State(pose, pose - state.pose, Memory(angles, velocity, points))
+        return moved(self.body, figure, state, angles, velocity)

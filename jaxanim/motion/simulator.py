@@ -2,16 +2,19 @@
 
 import copy
 import os
-from functools import cache
+from functools import cache, lru_cache
 
+import jax
 import mujoco
 import numpy as np
+from flax import struct
 from jaxtyping import Float
 from mujoco import rollout
 from scipy.spatial.transform import Rotation
 
 from jaxanim.arrays import AnyArray
 from jaxanim.motion.body import CONTROL_HZ, GRAVITY, TORSO_METRES, Body, Bone
+from jaxanim.motion.figure import Figure, State, at_rest, moved
 
 SUBSTEPS = 4
 ARMATURE = 0.02
@@ -109,3 +112,27 @@ class Crowd:
             mujoco.mj_inverse(model, data)
             torques[person] = data.qfrc_inverse
         return torques
+
+
+@lru_cache(maxsize=2)
+def _crowd(body: Body, scales: bytes) -> Crowd:
+    return Crowd(body, np.frombuffer(scales, np.float32).reshape(-1, len(body.bones)))
+
+
+class Simulator(struct.PyTreeNode):
+    """The C engine as `Dynamics`, through a callback. Unlike MJX it has nothing to compile, and no gradients."""
+
+    body: Body = struct.field(pytree_node=False)
+
+    def start(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> State:
+        return at_rest(self.body, figure, angles)
+
+    def step(self, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
+        def roll(*arrays: AnyArray) -> list[np.ndarray]:
+            scales, angles, velocity, torque = (np.asarray(part).reshape(-1, part.shape[-1]) for part in arrays)
+            after = _crowd(self.body, scales.tobytes()).roll(angles, velocity, torque[:, None])
+            return [part.reshape(arrays[1].shape).astype(np.float32) for part in after]
+
+        now = [state.memory.angles, state.memory.velocity]
+        after = jax.pure_callback(roll, now, figure.scales, *now, torque, vmap_method="broadcast_all")
+        return moved(self.body, figure, state, *after)

@@ -1,0 +1,43 @@
+"""The physical half of Algorithm 1: policy, push, dynamics."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Float
+
+from jaxanim.arrays import AnyArray
+from jaxanim.control.goal import Goal
+from jaxanim.control.policy import Character, Policy, Portrait, motor_torque, observe
+from jaxanim.control.push import Load, joint_torque
+from jaxanim.motion.figure import Dynamics, Figure
+
+
+class Cue(struct.PyTreeNode):
+    """Everything from outside that one step depends on."""
+
+    goal: Goal
+    load: Load
+    noise: Float[AnyArray, "*batch dof"]
+    """Standard normal to sample the policy, as the paper does; zero to take its mean."""
+
+
+def advance(
+    policy: Policy, dynamics: Dynamics, figure: Figure, portrait: Portrait, character: Character, cue: Cue
+) -> Character:
+    """One control step. `figure` is the body that moves; `portrait` is what the policy believes about it."""
+    body, state = dynamics.body, character.state
+    action = policy(observe(body, portrait, character, cue.goal)) + jnp.exp(policy.log_spread) * cue.noise
+    # A push may exceed the motors' limits, so it is added after they apply.
+    torque = motor_torque(body, action) + joint_torque(body, figure, state.memory.angles, cue.load)
+    return character.after(action, dynamics.step(figure, state, torque))
+
+
+def perform(
+    policy: Policy, dynamics: Dynamics, figure: Figure, portrait: Portrait, start: Character, cues: Cue
+) -> tuple[Character, Character]:
+    """Motion without pictures: the character after the last cue, and before each."""
+
+    def step(character: Character, cue: Cue) -> tuple[Character, Character]:
+        return advance(policy, dynamics, figure, portrait, character, cue), character
+
+    return jax.lax.scan(step, start, cues)

@@ -1,0 +1,39 @@
+"""`evaluate motion`: every figure about a policy and its dynamics model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxanim import console
+from jaxanim.control.policy import Policy
+from jaxanim.evaluate import tasks
+from jaxanim.evaluate.tracking import Takes, measure_conditions, measure_tracking
+from jaxanim.motion.learned import Learned
+from jaxanim.motion.retarget import Clip
+
+
+@dataclass(frozen=True)
+class MotionReport:
+    figures: dict[str, float]
+    takes: Takes
+    poses: dict[str, np.ndarray]
+    """Each method's tracking, by its figures' suffix."""
+
+
+def evaluate_motion(policy: Policy, model: Learned, clips: list[Clip], quick: bool = False) -> MotionReport:
+    """`quick` measures tracking alone."""
+    rng = np.random.default_rng(0)
+    takes = Takes.of(rng, model.body, clips)
+    figures, poses = measure_tracking(policy, model, takes)
+    if not quick:
+        cast, targets = tasks.held_out_poses(rng, model.body, takes, count=250)
+        measures = [
+            lambda: measure_conditions(rng, policy, model, takes),
+            lambda: tasks.measure_reaching(policy, model, cast, targets),
+            lambda: tasks.measure_pushes(rng, policy, model, cast),
+            lambda: tasks.measure_drift(policy, model, cast[:40]),
+            lambda: tasks.measure_abuse(rng, policy, model, cast, episodes=10_000),
+        ]
+        for measure in console.track(measures, "Measuring"):
+            figures |= measure()
+    return MotionReport({name: float(value) for name, value in figures.items()}, takes, poses)

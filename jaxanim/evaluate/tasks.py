@@ -1,0 +1,114 @@
+"""Reaching, recovering from pushes, holding still and surviving nonsense, from held-out poses."""
+
+from functools import partial
+
+import numpy as np
+
+from jaxanim.arrays import take
+from jaxanim.control.goal import within_reach
+from jaxanim.control.paths import reach_paths
+from jaxanim.control.policy import Policy
+from jaxanim.control.push import Load, overlap
+from jaxanim.evaluate.tracking import Takes
+from jaxanim.evaluate.trials import WORLDS, Cast, Script, distance, in_model
+from jaxanim.motion import variety
+from jaxanim.motion.body import CONTROL_HZ, Body
+from jaxanim.motion.figure import film
+from jaxanim.motion.learned import Learned
+
+_FRAMES = 3 * CONTROL_HZ
+_DEADLINE = round(1.5 * CONTROL_HZ)
+_REACHED, _RECOVERED = 0.02, 0.05
+_PUSH_FRAME = CONTROL_HZ // 2
+_PUSH_LEVELS = (1 / 3, 2 / 3, 1.0)
+"""Shares of a firm push."""
+
+
+def _moments(rng: np.random.Generator, takes: Takes, trials: np.ndarray) -> np.ndarray:
+    return rng.integers(takes.real.sum(axis=1)[trials])
+
+
+def held_out_poses(rng: np.random.Generator, body: Body, takes: Takes, count: int) -> tuple[Cast, np.ndarray]:
+    """People in random moments of their recordings, and their recorded wrists at other moments."""
+    trials = rng.choice(len(takes.real), count, p=takes.real.sum(axis=1) / takes.real.sum())
+    cast = Cast.sight(rng, body, take(takes.cast.figure, trials), takes.angles[trials, _moments(rng, takes, trials)])
+    return cast, takes.pose[trials, _moments(rng, takes, trials)][:, body.effector_index]
+
+
+def _holding(body: Body, cast: Cast, frames: int) -> np.ndarray:
+    return np.repeat(cast.pose[:, None, body.effector_index], frames, axis=1)
+
+
+def measure_reaching(policy: Policy, model: Learned, cast: Cast, targets: np.ndarray) -> dict[str, float]:
+    """A target is reached if the wrist is within 2% of it from 1.5 s to 3 s."""
+    body, seconds = model.body, np.arange(_FRAMES) / CONTROL_HZ
+    people = zip(np.asarray(cast.figure.scales), cast.pose, targets, strict=True)
+    script = Script(np.stack([reach_paths(body, *person, seconds) for person in people]))
+    figures = {}
+    for suffix, world in WORLDS.items():
+        wrists = world(policy, model, cast, script).pose[:, _DEADLINE:, body.effector_index]
+        worst = distance(wrists, targets[:, None]).max(axis=1)
+        figures |= {f"reach_success{suffix}": (worst <= _REACHED).mean(), f"reach_error{suffix}": worst.mean()}
+    return figures
+
+
+def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
+    """Each person holds their wrists still, and is pushed at one joint in one direction, at three strengths."""
+    body, trials = model.body, np.arange(len(cast.pose))
+    firm = variety.firm_pushes(body)
+    joints = np.resize(np.flatnonzero(firm), len(trials))
+    bearings = rng.uniform(0, 2 * np.pi, len(trials))
+    directions = np.stack([np.cos(bearings), np.sin(bearings)], axis=1)
+    during = overlap(np.arange(_FRAMES), _PUSH_FRAME / CONTROL_HZ, variety.PUSH_SECONDS)
+    watched = (joints[:, None] == np.arange(len(firm))) | np.isin(body.joints, body.effectors)
+    figures, peaks = {}, {}
+    for suffix, world in WORLDS.items():
+        runs = []
+        for level in _PUSH_LEVELS:
+            load = Load.none(body, len(trials), _FRAMES)
+            load.forces[trials, :, joints, :2] = (level * firm[joints, None] * directions)[:, None] * during[:, None]
+            pose = world(policy, model, cast, Script(_holding(body, cast, _FRAMES), load=load)).pose
+            runs.append(pose[:, _PUSH_FRAME:] - pose[:, _PUSH_FRAME, None])
+        shifts = np.stack(runs)  # level, trial, frame, joint, xy
+        left = np.linalg.norm(shifts[:, :, _DEADLINE:], axis=-1).max(axis=2) * watched
+        pushed = shifts[:, trials, :, joints].transpose(1, 0, 2, 3)
+        peaks[suffix] = np.linalg.norm(pushed, axis=-1).max(axis=-1)
+        along = np.einsum("ltfx,tx->ltf", pushed, directions).max(axis=-1)
+        figures[f"push_recovery{suffix}"] = (left.max(axis=-1) <= _RECOVERED).mean()
+        figures[f"push_deflection{suffix}"] = peaks[suffix][-1].mean()
+        figures[f"harder_push_goes_further{suffix}"] = (np.diff(along, axis=0, prepend=0) > 0).all(axis=0).mean()
+    return figures | {"push_deflection_gap": np.abs(peaks[""] - peaks["_true"]).sum() / peaks["_true"].sum()}
+
+
+def measure_drift(policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
+    """How far keypoints move in a minute with no goal: from the first frame, and after settling for 2 s."""
+    script = Script(_holding(model.body, cast, 60 * CONTROL_HZ), active=np.zeros((1, 1), bool))
+    figures = {}
+    for suffix, world in WORLDS.items():
+        pose = world(policy, model, cast, script).pose[:, :, 1:]
+        figures[f"hold_error{suffix}"] = distance(pose[:, -1], pose[:, 0]).mean()
+        figures[f"hold_drift{suffix}"] = distance(pose[:, -1], pose[:, 2 * CONTROL_HZ]).mean()
+    return figures
+
+
+def measure_abuse(rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast, episodes: int) -> dict[str, float]:
+    """Targets that leap about far out of reach, under forces and torques of up to thousands of times a firm push."""
+    body, count, broken, stretch = model.body, len(cast.pose), 0, 0.0
+    rounds = -(-episodes // count)
+    for _ in range(rounds):
+        draw = partial(_wild, rng, count)
+        path = within_reach(body, np.asarray(cast.figure.scales), cast.pose, draw(len(body.effectors), 2, top=2))
+        load = Load(*(draw(len(body.joints), 3, top=6).astype(np.float32) for _ in range(2)))
+        state = in_model(policy, model, cast, Script(path, rng.random((count, len(body.effectors))) < 0.8, load=load))
+        broken += (~np.isfinite(state.pose).all(axis=(1, 2, 3))).sum()
+        rigid = np.asarray(film(cast.lifted.figure.camera, state.memory.points))
+        drawn = state.pose / np.asarray(cast.lifted.size)[:, None, None, None]
+        excess = distance(drawn[:, :, 1:], drawn[:, :, body.parents]) - distance(rigid[:, :, 1:], rigid[:, :, body.parents])
+        stretch = max(stretch, np.nanmax(excess))
+    return {"wild_episodes": rounds * count, "wild_episodes_broken": broken, "largest_stretch": stretch}
+
+
+def _wild(rng: np.random.Generator, count: int, *shape: int, top: int) -> np.ndarray:
+    """Values that change ten times in an episode, on a scale that differs by episode from 1 to 10**top."""
+    values = rng.normal(size=(count, 10, *shape)) * 10 ** rng.uniform(0, top, (count, 1, 1, 1))
+    return np.repeat(values, _FRAMES // 10, axis=1)

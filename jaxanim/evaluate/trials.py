@@ -1,0 +1,88 @@
+"""Running one policy on the same people twice: in the learned model, as for a photo, and in the true simulator."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxanim.arrays import AnyArray, stack, take
+from jaxanim.control.advance import Cue, perform
+from jaxanim.control.goal import goals_along
+from jaxanim.control.policy import Character, Policy, Portrait
+from jaxanim.control.push import Load
+from jaxanim.motion import variety
+from jaxanim.motion.body import Body
+from jaxanim.motion.figure import Camera, Dynamics, Figure, State, at_rest
+from jaxanim.motion.fit import Lift, lift_each
+from jaxanim.motion.learned import Learned
+from jaxanim.motion.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Cast:
+    """People at the start of their trials: as they are, and as lifted from a noisy sighting of that moment."""
+
+    figure: Figure
+    angles: Float[np.ndarray, "trial dof"]
+    pose: Float[np.ndarray, "trial joint 2"]
+    lifted: Lift
+
+    @classmethod
+    def sight(
+        cls, rng: np.random.Generator, body: Body, figure: Figure, angles: Float[np.ndarray, "trial dof"]
+    ) -> "Cast":
+        state = jax.jit(jax.vmap(partial(at_rest, body)))(figure, angles)
+        pose, depth = np.asarray(state.pose), np.asarray(jax.vmap(Camera.view)(figure.camera, state.memory.points))
+        return cls(figure, angles, pose, lift_each(body, variety.sightings(rng, body, pose, depth[..., 2])))
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Cast":
+        return Cast(*take((self.figure, self.angles, self.pose, self.lifted), chosen))
+
+
+@dataclass(frozen=True)
+class Script:
+    """What the trials ask for, in the true people's torso lengths."""
+
+    path: Float[np.ndarray, "trial frame effector 2"]
+    active: Bool[np.ndarray, "#trial #effector"] = field(default_factory=lambda: np.ones((1, 1), bool))
+    known: bool = True
+    load: Load | None = None
+
+    def cues(self, body: Body, path: Float[np.ndarray, "trial frame effector 2"]) -> Cue:
+        trials, frames, effectors, _ = path.shape
+        active = np.broadcast_to(self.active, (trials, effectors))
+        goals = stack([goals_along(own, on[None], self.known) for own, on in zip(path, active, strict=True)])
+        return Cue(goals, self.load or Load.none(body, trials, frames), np.zeros((trials, frames, body.dof), np.float32))
+
+
+@jax.jit
+@partial(jax.vmap, in_axes=(None, None, 0, 0, 0, 0))
+def _run(policy: Policy, dynamics: Dynamics, figure: Figure, angles: AnyArray, lifted: Lift, cues: Cue) -> State:
+    start = dynamics.start(figure, angles)
+    portrait = Portrait.of(dynamics.body, lifted.figure, lifted.angles).replace(pose=start.pose)
+    return perform(policy, dynamics, figure, portrait, Character.still(start, portrait), cues)[1].state
+
+
+def in_model(policy: Policy, model: Learned, cast: Cast, script: Script) -> State:
+    """The model knows only the lifted people. Its poses are mapped back onto the true ones'."""
+    lifted = cast.lifted
+    origin, size = np.asarray(lifted.origin)[:, None, None], np.asarray(lifted.size)[:, None, None, None]
+    cues = script.cues(model.body, (script.path - origin) / size)
+    states = jax.device_get(_run(policy, model, lifted.figure, lifted.angles, lifted, cues))
+    return states.replace(pose=origin + size * states.pose)
+
+
+def in_simulator(policy: Policy, model: Learned, cast: Cast, script: Script) -> State:
+    """The true people move. The policy sees their projected keypoints, and knows only the lifted people."""
+    cues = script.cues(model.body, script.path)
+    return jax.device_get(_run(policy, Simulator(model.body), cast.figure, cast.angles, cast.lifted, cues))
+
+
+WORLDS = {"": in_model, "_true": in_simulator}
+"""By the suffix of their figures' names."""
+
+
+def distance(a: AnyArray, b: AnyArray) -> np.ndarray:
+    return np.linalg.norm(np.asarray(a) - np.asarray(b), axis=-1)

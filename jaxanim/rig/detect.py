@@ -1,0 +1,70 @@
+"""From a photo or a video's frames to marks."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from jaxanim.errors import InputError
+from jaxanim.rig import blazepose
+from jaxanim.rig.blazepose import Landmarks, Region
+from jaxanim.rig.marks import MARKED, SIDES, Marks
+from jaxanim.rig.raster import Picture
+
+
+def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
+    first = blazepose.find_landmarks(photo, region)
+    return first and (blazepose.find_landmarks(photo, first.region) or first)
+
+
+def _people(photo: Picture) -> list[Landmarks]:
+    """Most prominent first."""
+    people: list[Landmarks] = []
+    for region in blazepose.find_people(photo):
+        found = _look_closely(photo, region)
+        if found and not any(_same(found, other) for other in people):
+            people.append(found)
+    return people
+
+
+def _same(one: Landmarks, other: Landmarks) -> bool:
+    shoulders = np.linalg.norm(other.points["left_shoulder"] - other.points["right_shoulder"])
+    return bool(np.linalg.norm(one.points["nose"] - other.points["nose"]) < 0.3 * shoulders)
+
+
+def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
+    def completed(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        values = values | {f"{side}_hand": (values[f"{side}_pinky"] + values[f"{side}_index"]) / 2 for side in SIDES}
+        values["head"] = (values["left_ear"] + values["right_ear"]) / 2
+        return {name: values[name] for name in MARKED}
+
+    points, world = completed(found.points), completed(found.world)
+    spine = sum(world[f"{side}_shoulder"] - world[f"{side}_hip"] for side in SIDES) / 2
+    depth = {name: float(point[2] / np.linalg.norm(spine)) for name, point in world.items()}
+    marks = Marks(points, depth, {}, found.mask)
+    for side in SIDES if hands else ():
+        wrist, knuckles = points[f"{side}_wrist"], points[f"{side}_hand"]
+        fingers = blazepose.find_hand(photo, wrist, knuckles, marks.torso)
+        if fingers is not None and found.visibility[f"{side}_wrist"] > 0.5:
+            marks.fingers[side] = fingers
+            points[f"{side}_hand"] = fingers[9]
+    return marks
+
+
+def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
+    """The most prominent person, or the one numbered from the left starting at 1; and how many were found."""
+    people = _people(photo)
+    if not people:
+        raise InputError("No person was found in the photo. Use one that shows someone from the head to the hips.")
+    if person is not None:
+        if not 1 <= person <= len(people):
+            raise InputError(f"There is no person {person}: the photo shows {len(people)}. Count from 1, from the left.")
+        return _marks(photo, sorted(people, key=lambda found: found.points["nose"][0])[person - 1], True), len(people)
+    return _marks(photo, people[0], hands=True), len(people)
+
+
+def follow(frames: Iterable[Picture]) -> Iterator[Marks | None]:
+    """The same person through a video, without their fingers; None for a frame with nobody in it."""
+    found = None
+    for frame in frames:
+        found = (found and blazepose.find_landmarks(frame, found.region)) or next(iter(_people(frame)), None)
+        yield found and _marks(frame, found, hands=False)

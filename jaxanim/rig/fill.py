@@ -1,0 +1,48 @@
+"""Painting what the photo does not show."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from jaxanim.rig.raster import Mask, Picture, blur, grow
+
+_PLAIN = 2.0
+"""Below this much texture, in grey levels, a smooth fill looks better than copied patches."""
+_PATCH_PIXELS = 120_000
+
+
+def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3"]:
+    """The known pixels, spread smoothly over the rest by push-pull."""
+
+    def spread(colour: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        if min(weight.shape) <= 2:
+            return np.full_like(colour, colour.sum((0, 1)) / max(weight.sum(), 1e-8))
+        coarse = cv2.pyrUp(spread(cv2.pyrDown(colour), cv2.pyrDown(weight)), dstsize=weight.shape[::-1])
+        trust = np.minimum(4 * weight, 1)
+        return colour * (trust / np.maximum(weight, 1e-8))[..., None] + (1 - trust)[..., None] * coarse
+
+    weight = known.astype(np.float32)
+    return spread(image.astype(np.float32) * weight[..., None], weight)
+
+
+def textured_fill(image: Picture, known: Mask, wanted: Mask) -> Float[np.ndarray, "height width 3"]:
+    """As `smooth_fill`, but where the surroundings have texture, `wanted` is filled with patches of them."""
+    filled, wanted = smooth_fill(image, known), wanted & ~known
+    ring = known & grow(wanted, 10)
+    if not ring.any() or np.abs(blur(filled, 1) - blur(filled, 6))[ring].mean() < _PLAIN:
+        return filled
+    from patchmatch import patch_match
+
+    x, y, width, height = cv2.boundingRect(grow(wanted, 0.2 * max(cv2.boundingRect(wanted.astype("u1"))[2:])).astype("u1"))
+    box = np.s_[y : y + height, x : x + width]
+    scale = min(1, (_PATCH_PIXELS / (width * height)) ** 0.5)
+
+    def small(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values[box].astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+    hole = small(wanted) > 0
+    barred = (small(~known) > 0) & ~hole
+    patches = patch_match.inpaint(small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3)
+    patches = cv2.resize(np.where(barred[..., None], small(filled), patches), (width, height), interpolation=cv2.INTER_CUBIC)
+    filled[box] = np.where(wanted[box][..., None], patches.clip(0, 255), filled[box])
+    return filled

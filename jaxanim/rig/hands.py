@@ -1,0 +1,56 @@
+"""A stand-in for a hand that the photo does not show: in a pocket, behind the back or beyond the frame."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from jaxanim.rig.marks import Marks
+from jaxanim.rig.raster import Field, Mask, Picture, Point, across, along, blur, ramp, stroke, unit
+
+# A relaxed hand, in hand lengths: from (along, across) to (along, across), and the radius at each end.
+_SHAPE = (
+    ((-0.10, 0.00), (0.12, 0.00), 0.135, 0.150),
+    ((0.14, -0.04), (0.46, -0.10), 0.130, 0.115),
+    ((0.14, 0.04), (0.48, 0.09), 0.130, 0.120),
+    ((0.48, -0.165), (0.78, -0.19), 0.052, 0.040),
+    ((0.50, -0.06), (0.91, -0.075), 0.057, 0.044),
+    ((0.52, 0.05), (0.96, 0.04), 0.058, 0.045),
+    ((0.50, 0.155), (0.89, 0.16), 0.057, 0.044),
+    ((0.14, 0.08), (0.34, 0.22), 0.095, 0.068),
+    ((0.34, 0.22), (0.56, 0.32), 0.066, 0.048),
+)
+HAND_LENGTH = 0.36
+"""Torso lengths."""
+
+
+def skin_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
+    """The lighter half of the middle of the face, which leaves out eyes, brows and most beards."""
+    face = image[stroke(image.shape, marks.points["head"][None], 0.08 * marks.torso)].astype(np.float32)
+    return np.median(face[face.sum(axis=1) >= np.median(face.sum(axis=1))], axis=0)
+
+
+def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask) -> bool:
+    wrist, knuckle = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"]
+    line = stroke(hand.shape, np.stack([wrist, wrist + 0.6 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
+    if not line.any() or in_frame[line].mean() < 0.95:
+        return True
+    if side in marks.fingers or marks.exact:
+        return False
+    skin = cv2.cvtColor(skin_colour(image, marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB).astype(float)
+    unlike = np.linalg.norm((cv2.cvtColor(image, cv2.COLOR_RGB2LAB) - skin) * [0.17, 1, 1], axis=-1)
+    return bool((hand & (unlike < 14)).sum() < 0.15 * (HAND_LENGTH * marks.torso) ** 2)
+
+
+def paint_hand(
+    shape: tuple[int, ...], wrist: Point, direction: Point, thumb: float, size: float, skin: Float[np.ndarray, "3"]
+) -> tuple[Picture, Field]:
+    """Colour and opacity. `thumb` is +1 or -1, for the side of `direction` that the thumb is on."""
+    x, y = along(shape, wrist, direction) / size, along(shape, wrist, thumb * across(direction)) / size
+    height = np.zeros(shape[:2], np.float32)
+    depth = np.full(shape[:2], -np.inf, np.float32)
+    for (x0, y0), (x1, y1), first, last in _SHAPE:
+        share = np.clip(((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / ((x1 - x0) ** 2 + (y1 - y0) ** 2), 0, 1)
+        radius, gap = first + share * (last - first), np.hypot(x - x0 - share * (x1 - x0), y - y0 - share * (y1 - y0))
+        depth, height = np.maximum(depth, radius - gap), np.maximum(height, np.sqrt(np.maximum(radius**2 - gap**2, 0)))
+    light = 0.62 + 0.36 * blur(ramp(height, 0, 0.075), 0.012 * size)
+    return skin * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32), ramp(depth * size, -0.7, 0.7)

@@ -1,0 +1,99 @@
+"""Tracing an arm: where its joints sit within it, and where its edges run, even across the trunk."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+from scipy.ndimage import gaussian_filter1d
+
+from jaxanim.rig.marks import Marks
+from jaxanim.rig.matte import grab_cut, hand_masks
+from jaxanim.rig.raster import Field, Mask, Picture, Point, Points, across, blur, depth_inside, grow, polygon, sample, stroke, touching
+
+_RADII = (0.16, 0.12, 0.075)
+"""A typical arm at the shoulder, elbow and wrist, in girths."""
+_OFFSETS = np.arange(0, 0.36, 0.008)
+"""Where an edge is looked for, in girths from the bone."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    pivots: Float[np.ndarray, "4 2"]
+    """Shoulder, elbow, wrist and knuckle, centred in the limb."""
+    radii: Float[np.ndarray, "3"]
+    """Pixels, at the first three."""
+    pieces: list[Mask]
+    """Upper arm, forearm and hand. Neighbours share a disc at their joint, so any bend stays round."""
+
+
+def _centred(depth: Field, joint: Point, bone: Point, radius: float, girth: float) -> Point:
+    """Detected joints often lie off the limb's middle. Free edges on one or both sides show where that is."""
+    normal, steps = across(bone), _OFFSETS[_OFFSETS < 0.3]
+    outside = sample(depth, joint + girth * np.outer([1, -1], steps)[..., None] * normal) < 0
+    free = outside.any(axis=1) & ~outside[:, 0]
+    reaches = steps[outside.argmax(axis=1)]
+    shifts = reaches / 2 if free.all() else free * np.clip(reaches - radius, -0.05, 0.07)
+    return joint + normal * girth * (shifts[0] - shifts[1])
+
+
+def _cheapest_path(costs: Float[np.ndarray, "station offset"]) -> np.ndarray:
+    places = np.arange(costs.shape[1])
+    swerve = 0.2 * np.abs(places[:, None] - places) ** 1.3
+    total, choices = costs[0], []
+    for cost in costs[1:]:
+        options = total + swerve
+        choices.append(options.argmin(axis=1))
+        total = options.min(axis=1) + cost
+    path = [total.argmin()]
+    for choice in reversed(choices):
+        path.append(choice[path[-1]])
+    return np.array(path[::-1])
+
+
+def _edges(
+    colours: Picture, outline: Mask, ends: Points, radii: tuple[float, ...], girth: float
+) -> Float[np.ndarray, "2 station 2"]:
+    """Both edges of one bone's flesh: strong changes of colour near the expected width, or the outline itself."""
+    shares = np.linspace(0, 1, max(int(50 * np.linalg.norm(ends[1] - ends[0]) / girth), 6))
+    centres, normal = ends[0] + shares[:, None] * (ends[1] - ends[0]), across(ends[1] - ends[0])
+    usual = np.interp(shares, [0, 1], radii)
+    evidence, free_edges = [], []
+    for sign in (1, -1):
+        probes = centres[:, None] + sign * girth * _OFFSETS[:, None] * normal
+        change = np.linalg.norm(np.gradient(sample(colours, probes), axis=1), axis=-1)
+        inside = sample(outline.astype(np.float32), probes)
+        left = np.maximum.accumulate(inside, axis=1) - inside
+        leaving = np.maximum(-np.gradient(inside, axis=1), 0)
+        evidence.append(np.minimum(change / 7, 1) + 2 * leaving - 0.6 * np.cumsum(left, axis=1))
+        free_edges.append(np.where((left > 0.5).any(axis=1), _OFFSETS[(left > 0.5).argmax(axis=1)], np.nan))
+    edges = []
+    for side, sign in enumerate((1, -1)):
+        opposite = free_edges[1 - side]
+        expected = np.where(np.isnan(opposite), usual, np.clip(2 * usual - opposite, 0.6 * usual, 1.3 * usual))
+        firmness = np.where(np.isnan(free_edges[side]), 0.55, 0.03)
+        prior = firmness[:, None] * ((_OFFSETS - gaussian_filter1d(expected, 2)[:, None]) / 0.05) ** 2
+        offsets = gaussian_filter1d(_OFFSETS[_cheapest_path(prior - evidence[side])], 2)
+        edges.append(centres + sign * girth * offsets[:, None] * normal)
+    return np.stack(edges)
+
+
+def trace_arm(image: Picture, outline: Mask, marks: Marks, side: str) -> Arm:
+    shape, girth, depth = outline.shape, marks.girth, depth_inside(outline)
+    joints = np.stack([marks.points[f"{side}_{part}"] for part in ("shoulder", "elbow", "wrist", "hand")])
+    for joint in (1, 2):
+        joints[joint] = _centred(depth, joints[joint], joints[joint] - joints[joint - 1], _RADII[joint], girth)
+    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.006 * girth)
+    upper, lower = (_edges(colours, outline, joints[n : n + 2], _RADII[n : n + 2], girth) for n in (0, 1))
+    joints[1], joints[2] = (upper[:, -1] + lower[:, 0]).mean(axis=0) / 2, lower[:, -1].mean(axis=0)
+    widths = [np.linalg.norm(pair[0] - pair[1]) for pair in (upper[:, -1], lower[:, 0], lower[:, -1])]
+    cap = np.clip(sample(depth, joints[None, :1]).item(), 0.13 * girth, 0.22 * girth)
+    radii = np.array([cap, (widths[0] + widths[1]) / 4, widths[2] / 2]).clip(0.05 * girth)
+    discs = [stroke(shape, joints[n : n + 1], radii[n]) for n in range(3)]
+    bones, zone = hand_masks(marks, side)
+    hand = zone & outline
+    if (zone & ~outline).sum() < 0.2 * zone.sum() or (hand & (depth > 0.13 * girth)).any():  # it lies on the body
+        hand = touching(blur(grab_cut(image, grow(bones, 0.015 * girth) & outline, hand, hand), 1.0) > 0.5, bones)
+    flesh = [polygon(shape, np.vstack([edges[0], edges[1][::-1]])) for edges in (upper, lower)]
+    pieces = [flesh[0] | discs[0] | discs[1], flesh[1] | discs[1] | discs[2], hand | discs[2]]
+    return Arm(joints, radii, [piece & outline for piece in pieces])

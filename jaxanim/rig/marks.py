@@ -1,0 +1,93 @@
+"""What is known about a person in a photo before it is cut up, and whether that can be animated."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxanim.errors import InputError
+from jaxanim.motion.body import UPPER, Body
+from jaxanim.rig.raster import Field, Point
+
+SIDES = ("left", "right")
+MARKED = ("head", *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand", "hip") for side in SIDES))
+"""`head` is midway between the ears; a `hand` is its middle knuckle."""
+SMALLEST_TORSO_PX = 24
+_NARROWEST_SHOULDERS = 0.3
+"""Their width in the picture over the torso's length; a frontal person's is about 0.7."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    points: dict[str, Point]
+    """Pixels, for each name in `MARKED`."""
+    depth: dict[str, float]
+    """Torso lengths away from the camera; only differences matter."""
+    fingers: dict[str, Float[np.ndarray, "21 2"]]
+    """By side, for each hand that was found."""
+    mask: Field
+    exact: bool = False
+    """Whether the mask is a finished matte, or only a detector's rough one."""
+
+    def point(self, name: str) -> Point:
+        return _joint(self.points, name)
+
+    @property
+    def torso(self) -> float:
+        return float(np.linalg.norm(self.point("neck") - self.point("pelvis")))
+
+    @property
+    def girth(self) -> float:
+        """The unit for limb widths: the shoulders' width, or a share of the torso where they are turned away."""
+        shoulders = np.linalg.norm(self.points["left_shoulder"] - self.points["right_shoulder"])
+        return max(float(shoulders), 0.62 * self.torso)
+
+    def keypoints(self, body: Body) -> Float[np.ndarray, "joint 2"]:
+        return np.array([self.point(joint) for joint in body.joints], np.float32)
+
+    def depths(self, body: Body) -> Float[np.ndarray, "joint"]:
+        return np.array([_joint(self.depth, joint) for joint in body.joints], np.float32)
+
+    def moved(self, scale: float, corner: Point, mask: Field) -> "Marks":
+        """For a picture in which the point p lies at `(p - corner) * scale`."""
+        points = {name: (point - corner) * scale for name, point in self.points.items()}
+        fingers = {side: (hand - corner) * scale for side, hand in self.fingers.items()}
+        return replace(self, points=points, fingers=fingers, mask=mask)
+
+
+def _joint(values: dict[str, Any], name: str) -> Any:
+    """The trunk's joints lie between the hips and the shoulders."""
+    if name in values:
+        return values[name]
+    hips, shoulders = ((values[f"left_{part}"] + values[f"right_{part}"]) / 2 for part in ("hip", "shoulder"))
+    height = -(UPPER.chains @ UPPER.of_bones("offset"))[UPPER.joints.index(name), 1]
+    return hips + height * (shoulders - hips)
+
+
+def check(marks: Marks) -> None:
+    """Refuse a photo that cannot give a good result. The detector reports a person for most of these."""
+    height, width = marks.mask.shape
+
+    def outside(name: str) -> bool:
+        x, y = marks.point(name)
+        return not (0 <= x < width and 0 <= y < height)
+
+    for name in ("head", *(f"{side}_{part}" for part in ("shoulder", "elbow") for side in SIDES)):
+        if outside(name):
+            raise InputError(
+                f"The person's {name.replace('_', ' ')} is out of the frame. "
+                "Use a photo that shows the head and both arms at least to the elbows."
+            )
+    if marks.torso < SMALLEST_TORSO_PX:
+        raise InputError(f"The person's torso is only {marks.torso:.0f} pixels long. Use a closer or larger photo.")
+    up = marks.point("neck") - marks.point("pelvis")
+    if -up[1] < 0.75 * marks.torso:
+        raise InputError("The person is not upright. Use a photo of someone standing or sitting up, or rotate it.")
+    facing = (marks.points["left_shoulder"] - marks.points["right_shoulder"])[0] / marks.torso
+    if facing < _NARROWEST_SHOULDERS:
+        view = "behind" if facing < -_NARROWEST_SHOULDERS else "the side"
+        raise InputError(f"The person is seen from {view}. Use a frontal or three-quarter photo.")
+    x, y = np.round(marks.point("chest")).astype(int)
+    if outside("chest") or marks.mask[y, x] < 0.5:
+        raise InputError("The person's chest is hidden or was not found. Use a photo with nothing in front of it.")

@@ -1,0 +1,95 @@
+"""Small operations on masks and images. Pixel centres are at whole coordinates, as in OpenCV."""
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, Shaped
+
+Mask = Bool[np.ndarray, "height width"]
+Field = Float[np.ndarray, "height width"]
+Picture = Shaped[np.ndarray, "height width 3"]
+Points = Float[np.ndarray, "_ 2"]
+Point = Float[np.ndarray, "2"]
+_SUBPIXEL_BITS = 4
+
+
+def depth_inside(mask: Mask) -> Field:
+    """Signed distance to the mask's edge in pixels: positive inside."""
+    inside, outside = (cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 5) for part in (mask, ~mask))
+    return np.where(mask, inside - 0.5, 0.5 - outside).clip(-1e4, 1e4)
+
+
+def grow(mask: Mask, pixels: float) -> Mask:
+    """Shrinks if `pixels` is negative."""
+    source = ~mask if pixels > 0 else mask
+    far = cv2.distanceTransform(source.astype(np.uint8), cv2.DIST_L2, 5) > abs(pixels) + 0.5
+    return ~far if pixels > 0 else far
+
+
+def blur(values: Shaped[np.ndarray, "height width *channel"], sigma: float) -> Float[np.ndarray, "height width *channel"]:
+    return cv2.GaussianBlur(values.astype(np.float32), (0, 0), max(sigma, 0.3))
+
+
+def ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """0 at `low`, rising evenly to 1 at `high`."""
+    return np.clip((values - low) / (high - low), 0, 1)
+
+
+def _fixed(points: Points) -> list[np.ndarray]:
+    return [np.round(points * 2**_SUBPIXEL_BITS).astype(np.int32)]
+
+
+def stroke(shape: tuple[int, ...], points: Points, radius: float) -> Mask:
+    """A line with round ends through the points; a disc if there is one."""
+    canvas = np.zeros(shape[:2], np.uint8)
+    cv2.polylines(canvas, _fixed(np.vstack([points, points[-1:]])), False, 1, max(1, round(2 * radius)), shift=_SUBPIXEL_BITS)
+    return canvas > 0
+
+
+def polygon(shape: tuple[int, ...], points: Points) -> Mask:
+    canvas = np.zeros(shape[:2], np.uint8)
+    cv2.fillPoly(canvas, _fixed(points), 1, shift=_SUBPIXEL_BITS)
+    return canvas > 0
+
+
+def touching(mask: Mask, seed: Mask) -> Mask:
+    """The connected parts of `mask` that overlap `seed`."""
+    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return np.isin(labels, np.unique(labels[seed & mask]))
+
+
+def along(shape: tuple[int, ...], origin: Point, direction: Point) -> Field:
+    """Each pixel's coordinate along a direction."""
+    x, y = unit(direction)
+    columns, rows = np.arange(shape[1]) - origin[0], np.arange(shape[0]) - origin[1]
+    return np.add.outer(rows * y, columns * x, dtype=np.float32)
+
+
+def distance_from(shape: tuple[int, ...], point: Point) -> Field:
+    return np.hypot(along(shape, point, np.array([1.0, 0])), along(shape, point, np.array([0, 1.0])))
+
+
+def unit(vector: Point) -> Point:
+    size = np.linalg.norm(vector)
+    return vector / size if size > 1e-6 else np.array([0.0, 1.0])
+
+
+def across(vector: Point) -> Point:
+    """The unit vector a quarter turn clockwise on screen."""
+    return unit(vector)[::-1] * [-1, 1]
+
+
+def sample(values: np.ndarray, points: Float[np.ndarray, "rows columns 2"]) -> np.ndarray:
+    return cv2.remap(values, points[..., 0].astype("f4"), points[..., 1].astype("f4"), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def resample(
+    image: np.ndarray, scale: float, corner: Point, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """A picture of `size` (width, height) in which the point p of `image` lies at `(p - corner) * scale`."""
+    factor = np.ones(2)
+    if scale < 0.7:  # shrink first, or fine detail aliases
+        smaller = np.maximum(np.round(np.array(image.shape[1::-1]) * scale), 1)
+        factor = smaller / image.shape[1::-1]
+        image = cv2.resize(image, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
+    matrix = np.column_stack([np.diag(factor / scale), (corner + 0.5) * factor - 0.5])
+    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
