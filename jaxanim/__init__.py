@@ -1,0 +1,51 @@
+"""One photo of a person in; a video out in which they reach, follow paths and recover from pushes."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxanim import envs
+    from jaxanim.algorithm import Models, synthesize
+    from jaxanim.config import PolicyConfig
+    from jaxanim.errors import InputError
+    from jaxanim.person import Person
+    from jaxanim.scene import Push, Reach, Torque, Track
+    from jaxanim.train.policy import train_policy
+    from jaxanim.video import Video, animate
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `jaxanim --help` does not wait for JAX.
+_HOMES = {
+    "algorithm": ("Models", "synthesize"),
+    "config": ("PolicyConfig",),
+    "errors": ("InputError",),
+    "person": ("Person",),
+    "scene": ("Push", "Reach", "Torque", "Track"),
+    "train.policy": ("train_policy",),
+    "video": ("Video", "animate"),
+}
+__all__ = [
+    "InputError",
+    "Models",
+    "Person",
+    "PolicyConfig",
+    "Push",
+    "Reach",
+    "Torque",
+    "Track",
+    "Video",
+    "animate",
+    "envs",
+    "synthesize",
+    "train_policy",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "envs":
+        return importlib.import_module("jaxanim.envs")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"jaxanim.{module}"), name)
+    raise AttributeError(f"module 'jaxanim' has no attribute {name!r}")

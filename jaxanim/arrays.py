@@ -27,9 +27,7 @@ def sincos(angle: Float[AnyArray, "*batch"]) -> tuple[Float[Array, "*batch"], Fl
     return 2 * sine * cosine, 1 - 2 * sine * sine
 
 
-def smoothstep(
-    low: float | AnyArray, high: float | AnyArray, value: Float[AnyArray, "..."]
-) -> Float[Array, "..."]:
+def smoothstep(low: float | AnyArray, high: float | AnyArray, value: Float[AnyArray, "..."]) -> Float[Array, "..."]:
     share = jnp.clip((value - low) / (high - low), 0, 1)
     return share * share * (3 - 2 * share)
 

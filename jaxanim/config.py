@@ -70,14 +70,37 @@ class DynamicsConfig(Settings):
     seed: Seed = 0
 
 
+class GeneratorConfig(Settings):
+    width: Count = 32
+    iterations: Count = 100
+    updates: Count = 20
+    """In each iteration."""
+    batch: Count = 8
+    patch: Annotated[int, Field(ge=32, le=256, multiple_of=16)] = 64
+    """The side of the training crops; 256 is the whole picture."""
+    learning_rate: Rate = 1e-4
+    discriminator_rate: Rate = 1e-4
+    pixel: Weight = 10.0
+    """The weights of the generator's losses: L1 on pixels, and the three below."""
+    adversarial: Weight = 0.1
+    matching: Weight = 1.0
+    """L1 on the discriminator's features."""
+    perceptual: Weight = 0.0
+    """LPIPS over VGG's first three blocks. Above 0, it downloads VGG."""
+    perceptual_batch: Count = 3
+    """How many of a batch's crops get that loss, which costs far more than the rest."""
+    seed: Seed = 0
+
+
 class RewardWeights(Settings):
     task: Weight = 1.0
-    upright: Weight = 0.7
-    control: Weight = 0.01
+    upright: Weight = 0.3
+    control: Weight = 0.003
     alive: Weight = 1.0
-    imitate: Weight = 1.0
-    smooth: Weight = 0.3
-    steady: Weight = 0.5
+    imitate: Weight = 0.45
+    depth: Weight = 0.5
+    smooth: Weight = 0.15
+    steady: Weight = 1.0
     anatomy: Weight = 1.0
 
 

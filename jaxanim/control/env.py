@@ -20,6 +20,8 @@ class Episode(struct.PyTreeNode):
     track: Int[Array, "*batch"]
     step: Int[Array, "*batch"]
     deadline: Int[Array, "*batch"]
+    earned: Float[Array, "*batch term"]
+    """The last step's weighted reward terms."""
 
 
 class Outcome(struct.PyTreeNode):
@@ -40,7 +42,7 @@ class Env(struct.PyTreeNode):
 
     def reset(self, track: Int[Array, ""]) -> Episode:
         character = Character.still(*take((self.tracks.start, self.tracks.portrait), track))
-        return Episode(character, track, jnp.int32(0), jnp.int32(EPISODE_STEPS))
+        return Episode(character, track, jnp.int32(0), jnp.int32(EPISODE_STEPS), jnp.zeros(len(self.terms)))
 
     def goal(self, episode: Episode) -> Goal:
         frames = window_frames(episode.step + 1, self.tracks.targets.shape[1])
@@ -57,11 +59,22 @@ class Env(struct.PyTreeNode):
         torque = motor_torque(body, action) + push * overlap(episode.step, push_time, PUSH_SECONDS)
         after = before.after(action, self.dynamics.step(figure, before.state, torque))
         reference = self.tracks.reference[episode.track, step]
-        transition = rewards.Transition(body, figure, before, action, after, self.goal(episode), reference)
+        transition = rewards.Transition(
+            body,
+            figure,
+            before,
+            action,
+            after,
+            self.goal(episode),
+            reference,
+            self.tracks.fidelity[episode.track],
+        )
         terms = {name: term(transition) for name, term in self.terms}
-        reward = jnp.asarray(sum(self.weights[name] * value for name, value in terms.items()))
+        earned = jnp.stack([self.weights[name] * value for name, value in terms.items()])
         fell = rewards.fallen(transition)
-        return episode.replace(character=after, step=step), Outcome(reward, terms, fell, ~fell & (step >= episode.deadline))
+        return episode.replace(character=after, step=step, earned=earned), Outcome(
+            earned.sum(), terms, fell, ~fell & (step >= episode.deadline)
+        )
 
     def draw(self, key: PRNGKeyArray, *shape: int) -> Int[Array, "..."]:
         """Random tracks."""
@@ -73,7 +86,9 @@ class Env(struct.PyTreeNode):
         episodes = jax.vmap(self.reset)(self.draw(track_key, count))
         return episodes.replace(deadline=jax.random.randint(deadline_key, (count,), 1, EPISODE_STEPS + 1))
 
-    def step_or_reset(self, episode: Episode, action: Float[Array, "dof"], track: Int[Array, ""]) -> tuple[Episode, Outcome]:
+    def step_or_reset(
+        self, episode: Episode, action: Float[Array, "dof"], track: Int[Array, ""]
+    ) -> tuple[Episode, Outcome]:
         """A step, after which an episode that has ended begins again on `track`."""
         episode, outcome = self.step(episode, action)
         ended = outcome.fell | outcome.timed_out

@@ -32,7 +32,9 @@ def window_frames(frame: Int[AnyArray, "*batch"], frames: int) -> Int[AnyArray, 
 
 
 def goals_along(
-    path: Float[np.ndarray, "frame effector 2"], active: Bool[np.ndarray, "#frame effector"], known: bool = True
+    path: Float[np.ndarray, "frame effector 2"],
+    active: Bool[np.ndarray, "#frame effector"],
+    known: bool = True,
 ) -> Goal:
     """One goal for the step that leaves each frame of `path`."""
     frames = np.arange(1, len(path) + 1)

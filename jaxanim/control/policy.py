@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray, flat, length
 from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
+from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Figure, State, at_rest
@@ -73,22 +74,25 @@ def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) ->
         return points[1:] - points[body.parents]
 
     targets = visible_targets(goal)
-    gap = (targets[NOW] - state.pose[effectors]) * goal.active[:, None]
+    targets = jnp.where(goal.active[None, :, None], targets, portrait.pose[None, effectors])
+    gap = targets[NOW] - state.pose[effectors]
     others = WINDOW != 0
-    drifts = (targets[others] - targets[NOW, None]) / WINDOW[others, None, None] * goal.active[None, :, None]
-    lag = gap - state.change[effectors] * goal.active[:, None]
+    drifts = (targets[others] - targets[NOW, None]) / WINDOW[others, None, None]
     limbs = body.limb_joints[:, 1:].ravel()
     return flat(
         bones(state.pose) / portrait.figure.scales[:, None],
         _soften(bones(state.change), 0.15),
         _soften((state.change - character.earlier_change)[limbs], 0.05),
-        _soften(bones(portrait.pose - state.pose), 0.25),
+        _soften((portrait.pose - state.pose)[1:], 0.15),
+        bones(portrait.pose)[limbs - 1],
+        state.pose[effectors],
+        length(_soften(targets[NOW] - portrait.pose[effectors], 0.1)),
         bones(portrait.depth)[limbs - 1],
         character.action - character.habit,
         character.habit,
         portrait.action[~body.limbs.any(0)],
         _soften(gap, 0.6),
-        _soften(lag, 0.08),
+        _soften(gap - state.change[effectors], 0.08),
         _soften(drifts, 0.15),
         goal.active,
         goal.known,
@@ -131,7 +135,7 @@ class Actor(nn.Module):
         gain, signal = jnp.split(nn.Dense(self.width)(hidden), [self.width // 2])
         gated = gain * nn.Dense(self.width // 2)(observation)
         hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
-        return nn.Dense(self.actions, kernel_init=nn.initializers.normal(0.003))(flat(hidden, gated))
+        return nn.Dense(self.actions, kernel_init=nn.initializers.normal(0.003))(flat(hidden, gated, 0.3 * observation))
 
 
 class Policy(struct.PyTreeNode):
@@ -146,15 +150,30 @@ class Policy(struct.PyTreeNode):
         return cast(Array, self.network.apply({"params": self.params}, self.normaliser(observation)))
 
     def weights(self) -> dict[str, Any]:
-        return {"params": self.params, "log_spread": self.log_spread, "normaliser": dict(vars(self.normaliser))}
+        return {
+            "params": self.params,
+            "log_spread": self.log_spread,
+            "normaliser": dict(vars(self.normaliser)),
+        }
 
 
-def load_controller(path: Path | str | None = None) -> tuple[Policy, Learned]:
-    """A policy with the dynamics model that it was trained in, which its checkpoint carries."""
+def load_controller(path: Path | str | None = None, dynamics: Path | str | None = None) -> tuple[Policy, Learned]:
+    """A policy with the dynamics model that it was trained in, which its checkpoint carries.
+
+    `dynamics` must be that same model, unless the policy was trained on the simulator; it then defaults to the
+    shipped one.
+    """
     checkpoint = open_checkpoint("policy", path)
     weights, label = checkpoint.arrays(), checkpoint.label
     network = Actor(len(weights["log_spread"]), label["config"]["width"])
     policy = Policy(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]))
-    if "dynamics" not in weights:
-        return policy, Learned.load()
-    return policy, Learned.from_weights(label["dynamics"], weights["dynamics"])
+    if label["dynamics"]:
+        if dynamics and open_checkpoint("dynamics", dynamics).label["fingerprint"] != label["dynamics"]["fingerprint"]:
+            raise InputError(
+                f"The policy was not trained in the model in {dynamics}. Leave out --dynamics to use its own."
+            )
+        return policy, Learned.from_weights(label["dynamics"], weights["dynamics"])
+    model = Learned.load(dynamics)
+    if model.body.describe() != label["skeleton"]:
+        raise InputError("The policy and the dynamics model have different bodies. Name a matching --dynamics.")
+    return policy, model

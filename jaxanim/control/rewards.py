@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
@@ -27,6 +28,8 @@ class Transition(struct.PyTreeNode):
     goal: Goal
     reference: Float[AnyArray, "joint 3"]
     """A person's keypoints at this moment, in the body's frame."""
+    fidelity: Float[AnyArray, ""]
+    """How much that pose matters: more when holding still, little when a target is out of reach."""
 
 
 Term = Callable[[Transition], Float[Array, ""]]
@@ -56,6 +59,15 @@ def alive(step: Transition) -> Float[Array, ""]:
 
 
 def imitate(step: Transition) -> Float[Array, ""]:
+    """Minus the 2D distance from the reference pose: of the trunk's keypoints, plus the elbows and idle wrists."""
+    body = step.body
+    gaps = length(step.after.state.pose - step.figure.camera.project(step.reference), _FLOOR)
+    trunk = np.setdiff1d(np.arange(1, len(gaps)), body.limb_joints[:, 1:])
+    limbs = gaps[body.limb_joints[:, 1]] + gaps[body.effector_index] * ~step.goal.active
+    return -step.fidelity * (gaps[trunk].mean() + limbs.mean())
+
+
+def depth(step: Transition) -> Float[Array, ""]:
     """Minus the 3D distance of each bone from the reference's, with their bases together."""
     gaps = step.after.state.memory.points - step.reference
     return -jnp.mean(length(gaps[1:] - gaps[step.body.parents], _FLOOR))
@@ -84,5 +96,5 @@ def fallen(step: Transition) -> Array:
 
 
 TERMS: dict[str, Term] = {
-    term.__name__: term for term in (task, upright, control, alive, imitate, smooth, steady, anatomy)
+    term.__name__: term for term in (task, upright, control, alive, imitate, depth, smooth, steady, anatomy)
 }

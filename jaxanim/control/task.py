@@ -35,7 +35,9 @@ class Recipe:
         terms = {}
         for name, reward in self.rewards.items():
             if not isinstance(reward, tuple) and name not in TERMS:
-                raise InputError(f"No reward term is called {name}. Give (weight, function), or one of {', '.join(TERMS)}.")
+                raise InputError(
+                    f"No reward term is called {name}. Give (weight, function), or one of {', '.join(TERMS)}."
+                )
             terms[name] = reward if isinstance(reward, tuple) else (reward, TERMS[name])
         return terms
 

@@ -39,7 +39,10 @@ def _lift_paths(
 
 
 def simulate_3d(
-    body: Body, figure: Figure, angles: Float[np.ndarray, "trial dof"], paths: Float[np.ndarray, "trial frame effector 2"]
+    body: Body,
+    figure: Figure,
+    angles: Float[np.ndarray, "trial dof"],
+    paths: Float[np.ndarray, "trial frame effector 2"],
 ) -> Float[np.ndarray, "trial frame joint 2"]:
     motions = np.array(_lift_paths(body, figure, angles, paths, TRUST, INERTIA))
     motions[:, 0] = angles

@@ -48,7 +48,10 @@ def measure_reaching(policy: Policy, model: Learned, cast: Cast, targets: np.nda
     for suffix, world in WORLDS.items():
         wrists = world(policy, model, cast, script).pose[:, _DEADLINE:, body.effector_index]
         worst = distance(wrists, targets[:, None]).max(axis=1)
-        figures |= {f"reach_success{suffix}": (worst <= _REACHED).mean(), f"reach_error{suffix}": worst.mean()}
+        figures |= {
+            f"reach_success{suffix}": (worst <= _REACHED).mean(),
+            f"reach_error{suffix}": worst.mean(),
+        }
     return figures
 
 
@@ -91,7 +94,9 @@ def measure_drift(policy: Policy, model: Learned, cast: Cast) -> dict[str, float
     return figures
 
 
-def measure_abuse(rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast, episodes: int) -> dict[str, float]:
+def measure_abuse(
+    rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast, episodes: int
+) -> dict[str, float]:
     """Targets that leap about far out of reach, under forces and torques of up to thousands of times a firm push."""
     body, count, broken, stretch = model.body, len(cast.pose), 0, 0.0
     rounds = -(-episodes // count)
@@ -103,7 +108,9 @@ def measure_abuse(rng: np.random.Generator, policy: Policy, model: Learned, cast
         broken += (~np.isfinite(state.pose).all(axis=(1, 2, 3))).sum()
         rigid = np.asarray(film(cast.lifted.figure.camera, state.memory.points))
         drawn = state.pose / np.asarray(cast.lifted.size)[:, None, None, None]
-        excess = distance(drawn[:, :, 1:], drawn[:, :, body.parents]) - distance(rigid[:, :, 1:], rigid[:, :, body.parents])
+        excess = distance(drawn[:, :, 1:], drawn[:, :, body.parents]) - distance(
+            rigid[:, :, 1:], rigid[:, :, body.parents]
+        )
         stretch = max(stretch, np.nanmax(excess))
     return {"wild_episodes": rounds * count, "wild_episodes_broken": broken, "largest_stretch": stretch}
 

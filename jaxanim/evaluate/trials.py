@@ -34,7 +34,10 @@ class Cast:
         cls, rng: np.random.Generator, body: Body, figure: Figure, angles: Float[np.ndarray, "trial dof"]
     ) -> "Cast":
         state = jax.jit(jax.vmap(partial(at_rest, body)))(figure, angles)
-        pose, depth = np.asarray(state.pose), np.asarray(jax.vmap(Camera.view)(figure.camera, state.memory.points))
+        pose, depth = (
+            np.asarray(state.pose),
+            np.asarray(jax.vmap(Camera.view)(figure.camera, state.memory.points)),
+        )
         return cls(figure, angles, pose, lift_each(body, variety.sightings(rng, body, pose, depth[..., 2])))
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Cast":
@@ -54,7 +57,11 @@ class Script:
         trials, frames, effectors, _ = path.shape
         active = np.broadcast_to(self.active, (trials, effectors))
         goals = stack([goals_along(own, on[None], self.known) for own, on in zip(path, active, strict=True)])
-        return Cue(goals, self.load or Load.none(body, trials, frames), np.zeros((trials, frames, body.dof), np.float32))
+        return Cue(
+            goals,
+            self.load or Load.none(body, trials, frames),
+            np.zeros((trials, frames, body.dof), np.float32),
+        )
 
 
 @jax.jit

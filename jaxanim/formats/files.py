@@ -54,6 +54,14 @@ def check_writable(path: Path, folder: bool = False) -> None:
         raise InputError(f"Cannot write {path}: {reason(error)}. Name another output.") from error
 
 
+def check_run_folder(folder: Path, resume: bool) -> None:
+    """A training run never overwrites another."""
+    if not (folder / "metrics.jsonl").exists():
+        check_writable(folder, folder=True)
+    elif not resume:
+        raise InputError(f"{folder} already holds a run. Add --resume to continue it, or name a new folder.")
+
+
 @contextmanager
 def staged(path: Path, folder: bool = False) -> Iterator[Path]:
     """A draft beside `path`, which takes its place only if the block succeeds."""

@@ -36,7 +36,10 @@ def read_photo(path: Path) -> UInt8[np.ndarray, "height width 3"]:
     image = image.convert("CMYK" if image.mode == "CMYK" else "L" if image.mode in ("L", "LA") else "RGBA")
     if profile:
         with contextlib.suppress(ImageCms.PyCMSError):  # viewers, too, ignore a broken profile
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+                or image
+            )
     white = Image.new("RGB", image.size, "white")
     white.paste(image.convert("RGB"), mask=alpha)
     return np.array(white)

@@ -67,15 +67,16 @@ def _keypoint_velocities(
 
 
 def torque_of_forces(
-    body: Body, scales: Float[AnyArray, "bone"], angles: Float[AnyArray, "dof"], forces: Float[AnyArray, "joint 3"]
+    body: Body,
+    scales: Float[AnyArray, "bone"],
+    angles: Float[AnyArray, "dof"],
+    forces: Float[AnyArray, "joint 3"],
 ) -> Float[Array, "dof"]:
     """The joint torques (N·m) that act as forces (N) at the keypoints do: the Jacobian's transpose."""
     return jax.grad(lambda angles: TORSO_METRES * jnp.sum(forces * keypoints(body, scales, angles)))(angles)
 
 
-def holding_torque(
-    body: Body, scales: Float[AnyArray, "bone"], angles: Float[AnyArray, "dof"]
-) -> Float[Array, "dof"]:
+def holding_torque(body: Body, scales: Float[AnyArray, "bone"], angles: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
     """What keeps the body still against gravity and its own tone."""
     masses, centres = body.of_bones("mass"), body.of_bones("centre")
     weights = np.zeros((len(body.joints), 3), np.float32)

@@ -23,7 +23,14 @@ _ALIASES = {
     "wrist": ("wrist", "hand"),
     "hip": ("femur", "upleg", "upperleg", "thigh", "hip"),
 }
-_ERRORS = {"spine": np.inf, "chest": np.inf, "head": 0.04, "neck": 0.03, "left_wrist": 0.01, "right_wrist": 0.01}
+_ERRORS = {
+    "spine": np.inf,
+    "chest": np.inf,
+    "head": 0.04,
+    "neck": 0.03,
+    "left_wrist": 0.01,
+    "right_wrist": 0.01,
+}
 """Standard errors in torso lengths, 0.02 if not listed. Skeletons divide the spine too differently to use it."""
 _SMOOTHING_SECONDS = 1 / 60
 """Gaussian low-pass before resampling, against aliasing and marker jitter."""
@@ -73,8 +80,7 @@ def recorded_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "t
     found["neck"] = (found["left_shoulder"] + found["right_shoulder"]) / 2
     carrier = max(set(_ancestors(recording, nodes["left_hip"])) & set(_ancestors(recording, nodes["right_hip"])))
     local = {
-        name: np.einsum("tij,ti->tj", recording.rotations[:, carrier], point - pelvis)
-        for name, point in found.items()
+        name: np.einsum("tij,ti->tj", recording.rotations[:, carrier], point - pelvis) for name, point in found.items()
     }
     left = np.median(local["left_hip"], axis=0)
     back = np.cross(left, -np.median(local["neck"], axis=0))

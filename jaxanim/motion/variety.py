@@ -83,7 +83,12 @@ def recorded(
 
 
 def generated(
-    rng: np.random.Generator, body: Body, pool: Float[np.ndarray, "pose dof"], count: int, steps: int, jumps: float
+    rng: np.random.Generator,
+    body: Body,
+    pool: Float[np.ndarray, "pose dof"],
+    count: int,
+    steps: int,
+    jumps: float,
 ) -> Motions:
     """Each limb moves between poses of the pool, rests, and sometimes waves. A share `jumps` of moves take no time."""
     seconds = np.arange(steps) / CONTROL_HZ
@@ -94,7 +99,7 @@ def generated(
         path = motions[..., limb]
         rest = rng.choice([0.0, 0.6, 2.0], (count, 1))
         clock = rng.uniform(0, 0.5, (count, 1))
-        while clock.min() < seconds[-1]:
+        while clock.min(initial=np.inf) < seconds[-1]:
             move = (rng.choice(pool[:, limb], (count, 1)) - pose) * rng.uniform(0.3, 2, (count, 1, 1)).clip(max=1)
             duration = rng.uniform(0.7, 1.6, (count, 1)) * (0.4 + 0.25 * np.abs(move).max(axis=-1))
             taken = np.where(rng.random((count, 1)) < jumps, 1e-3, duration)

@@ -16,7 +16,9 @@ def _by_owner(rig: Rig, values: Float[Array, "joint"]) -> Float[Array, "side sid
     return sum(jnp.where(owner == joint, values[joint], 0) for joint in range(len(rig.body.joints)))
 
 
-def layers(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> UInt32[Array, "side side"]:
+def layers(
+    rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]
+) -> UInt32[Array, "side side"]:
     """The warp, with the photo restored wherever nothing has moved: cutting alters edges, and this undoes it."""
     canvas = warp(rig, keypoints, depth)
     still = (1 - _by_owner(rig, unrest(rig, keypoints, 0.005, 0.06))) * (1 - coverage(canvas)[1])
@@ -64,7 +66,10 @@ def generator_input(
 
 
 def draw(
-    rig: Rig, generator: Generator | None, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]
+    rig: Rig,
+    generator: Generator | None,
+    keypoints: Float[AnyArray, "joint 2"],
+    depth: Float[AnyArray, "joint"],
 ) -> UInt8[Array, "side side 3"]:
     """The window with the person in this pose. In the photo's own pose it is the photo, bit for bit."""
     # On a CPU a batch is drawn one by one: each picture has its own tiles to visit.

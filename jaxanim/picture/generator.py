@@ -27,7 +27,11 @@ def _fold(image: Array, factor: int) -> Array:
 
 def _unfold(image: Array, factor: int) -> Array:
     *batch, height, width, _ = image.shape
-    return image.reshape(*batch, height, width, factor, -1).swapaxes(-3, -2).reshape(*batch, height * factor, width * factor, -1)
+    return (
+        image.reshape(*batch, height, width, factor, -1)
+        .swapaxes(-3, -2)
+        .reshape(*batch, height * factor, width * factor, -1)
+    )
 
 
 def licence(given: Float[AnyArray, "*batch height width 8"]) -> Float[Array, "*batch height width 1"]:
@@ -75,7 +79,9 @@ class PatchDiscriminator(nn.Module):
 
     @nn.compact
     def __call__(
-        self, given: Float[AnyArray, "*batch height width 8"], picture: Float[AnyArray, "*batch height width 3"]
+        self,
+        given: Float[AnyArray, "*batch height width 8"],
+        picture: Float[AnyArray, "*batch height width 3"],
     ) -> list[Array]:
         """Its features at each depth; the last is how real each patch of about 40 pixels looks in this pose."""
         features = [_fold(2 * jnp.concatenate([picture, given[..., 3:]], axis=-1) - 1, 4)]

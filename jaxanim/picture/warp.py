@@ -82,7 +82,12 @@ def _shrugs(rig: Rig, keypoints: Array) -> Float[Array, "effector 2"]:
         return smoothstep(0.4, -0.5, (points[middles, 1] - points[roots, 1]) / rig.torso)
 
     inwards = -np.sign(rig.body.of_bones("offset")[roots - 1, :1])
-    return (raised(keypoints) - raised(rig.keypoints))[:, None] * rig.torso * np.where([True, False], inwards, 1) * _SHRUG[None]
+    return (
+        (raised(keypoints) - raised(rig.keypoints))[:, None]
+        * rig.torso
+        * np.where([True, False], inwards, 1)
+        * _SHRUG[None]
+    )
 
 
 def _paint_body(rig: Rig, keypoints: Array, shrugs: Array, canvas: Array) -> Array:
@@ -103,7 +108,10 @@ def _paint_body(rig: Rig, keypoints: Array, shrugs: Array, canvas: Array) -> Arr
 
     def to_photo(x: Array, y: Array) -> tuple[Array, Array]:
         height = _bone_frame(pelvis, axis, x, y)[0] / tall
-        upper, top = smoothstep(-0.25, 0.85, height) * smoothstep(-0.1, 0.2, height), smoothstep(1.05, 1.27, height)
+        upper, top = (
+            smoothstep(-0.25, 0.85, height) * smoothstep(-0.1, 0.2, height),
+            smoothstep(1.05, 1.27, height),
+        )
         bulges = [smoothstep(0.16, 0.01, ((x - sx) ** 2 + (y - sy) ** 2) / rig.torso**2) for sx, sy in shoulders]
         sources = []
         for n, own in enumerate((x, y)):
@@ -185,7 +193,9 @@ def _paint_piece(
     return paint(canvas, shader, reaches)
 
 
-def warp(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> UInt32[Array, "side side"]:
+def warp(
+    rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]
+) -> UInt32[Array, "side side"]:
     """The layers over the background. `depth` is in torso lengths, and decides only what covers what."""
     rig, keypoints, depth = jax.tree.map(jnp.asarray, (rig, keypoints, depth))
     joints, shrugs = rig.body.limb_joints, _shrugs(rig, keypoints)

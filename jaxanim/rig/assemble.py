@@ -34,7 +34,7 @@ def choose_window(box: Float[np.ndarray, "2 2"], size: tuple[int, int]) -> tuple
     return np.clip(np.round((low + high - side) / 2), 0, np.maximum(np.subtract(size, side), 0)).astype(int), side
 
 
-def _pack(colour: np.ndarray, fourth: np.ndarray) -> UInt32[np.ndarray, "side side"]:
+def pack_pixels(colour: np.ndarray, fourth: np.ndarray) -> UInt32[np.ndarray, "side side"]:
     return cv2.merge([colour, fourth.astype(np.uint8)]).view(np.uint32)[..., 0]
 
 
@@ -59,7 +59,13 @@ def _extent(layer: Layer, base: Point, tip: Point) -> Float[np.ndarray, "2 2"]:
 
 
 def assemble(
-    body: Body, cutout: Cutout, picture: Picture, scale: float, shift: Point, corner: Int[np.ndarray, "2"], side: int
+    body: Body,
+    cutout: Cutout,
+    picture: Picture,
+    scale: float,
+    shift: Point,
+    corner: Int[np.ndarray, "2"],
+    side: int,
 ) -> Rig:
     """`picture` shows the photo's point p at `p * scale + shift`. The window's first pixel is at `corner` in it."""
     zoom = scale / cutout.scale
@@ -79,24 +85,26 @@ def assemble(
     # A limb's texture is centred on it, so that it holds what lies beyond the window too.
     origins = np.array([np.zeros(2)] + [np.round((a + b) / 2 * zoom + first - side / 2) for a, b in bones[1:]])
     textures = [
-        _pack(colours(layer, origin), np.round(255 * from_working(layer.alpha, origin)))
+        pack_pixels(colours(layer, origin), np.round(255 * from_working(layer.alpha, origin)))
         for layer, origin in zip(cutout.layers, origins, strict=True)
     ]
     rows, columns = (np.round((np.arange(side) - start) / zoom).astype(int) for start in first[::-1])
     owners = _owners(body, cutout).take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     person = np.max([layer.alpha for layer in cutout.layers], axis=0)
-    background = _pack(colours(cutout.background, origins[0]), from_working(person, origins[0]) > 0.1)
+    background = pack_pixels(colours(cutout.background, origins[0]), from_working(person, origins[0]) > 0.1)
     rig = Rig(
         body,
         textures=np.stack(textures),
         origins=origins.astype(np.float32),
-        extents=np.float32(zoom * np.stack([_extent(layer, *bone) for layer, bone in zip(cutout.layers, bones, strict=True)])),
+        extents=np.float32(
+            zoom * np.stack([_extent(layer, *bone) for layer, bone in zip(cutout.layers, bones, strict=True)])
+        ),
         radii=np.float32(zoom * cutout.radii),
         keypoints=np.float32(marks.keypoints(body) * zoom + first),
         knuckles=np.float32(np.array(chains)[:, 3] * zoom + first),
         torso=np.array(marks.torso * zoom, np.float32),
         background=background,
-        photo=_pack(resample(picture, 1.0, corner.astype(float), (side, side)), owners),
+        photo=pack_pixels(resample(picture, 1.0, corner.astype(float), (side, side)), owners),
         rest=background,
     )
     rig = jax.device_put(rig)

@@ -31,7 +31,12 @@ LANDMARKS = {"nose": 0} | {
     f"{side}_{part}": first + offset for part, first in _PAIRS.items() for offset, side in enumerate(("left", "right"))
 }
 _ANCHORS = 224 * np.array(
-    [((x + 0.5) / n, (y + 0.5) / n) for n, k in ((28, 2), (14, 2), (7, 6)) for y, x in np.ndindex(n, n) for _ in range(k)]
+    [
+        ((x + 0.5) / n, (y + 0.5) / n)
+        for n, k in ((28, 2), (14, 2), (7, 6))
+        for y, x in np.ndindex(n, n)
+        for _ in range(k)
+    ]
 )
 Region = Float[np.ndarray, "2 2"]
 """A person's hip centre, and a point above their head."""
@@ -129,5 +134,9 @@ def find_hand(photo: Picture, wrist: Point, knuckles: Point, torso: float) -> Fl
         crop = _Crop(photo, centre, up, side, 224)
         rows, present, *_ = _network("hand_landmark_full")(crop.pixels)
         points = crop.to_photo(rows.reshape(21, 3)[:, :2])
-        centre, up, side = (points.min(0) + points.max(0)) / 2, points[9] - points[0], 2 * float(np.ptp(points, axis=0).max())
+        centre, up, side = (
+            (points.min(0) + points.max(0)) / 2,
+            points[9] - points[0],
+            2 * float(np.ptp(points, axis=0).max()),
+        )
     return points if present[0] >= 0.5 and np.linalg.norm(points[0] - wrist) < 0.25 * torso else None

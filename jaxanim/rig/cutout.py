@@ -12,7 +12,21 @@ from jaxanim.rig.limbs import Arm, trace_arm
 from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.matte import hand_masks, silhouette, soft_edge
 from jaxanim.rig.raster import (
-    Field, Mask, Picture, Point, along, blur, depth_inside, distance_from, grow, polygon, ramp, resample, stroke, touching, unit,
+    Field,
+    Mask,
+    Picture,
+    Point,
+    along,
+    blur,
+    depth_inside,
+    distance_from,
+    grow,
+    polygon,
+    ramp,
+    resample,
+    stroke,
+    touching,
+    unit,
 )
 
 WORKING_TORSO_PX = 180
@@ -79,9 +93,12 @@ def _with_leftovers(arms: list[Arm], leftovers: Mask) -> list[Arm]:
     """Each piece takes the unclaimed pixels that are nearest to it."""
     nearest = np.argmax([depth_inside(piece) for arm in arms for piece in arm.pieces], axis=0)
     return [
-        replace(arm, pieces=[
-            touching(piece | (leftovers & (nearest == 3 * side + n)), piece) for n, piece in enumerate(arm.pieces)
-        ])
+        replace(
+            arm,
+            pieces=[
+                touching(piece | (leftovers & (nearest == 3 * side + n)), piece) for n, piece in enumerate(arm.pieces)
+            ],
+        )
         for side, arm in enumerate(arms)
     ]
 
@@ -139,7 +156,11 @@ def cut_out(photo: Picture, marks: Marks, plate: Picture | None = None) -> Cutou
     image = resample(photo, scale, corner, size)
     in_frame = resample(np.full(photo.shape[:2], 255, np.uint8), scale, corner, size, cv2.BORDER_CONSTANT) > 127
     marks = marks.moved(scale, corner, resample(marks.mask, scale, corner, size))
-    outline = silhouette(image, marks)
+    # Beyond the frame its edge pixels repeat. That continues a trunk or a sleeve, but a head must end.
+    below_neck = along(image.shape, marks.point("neck"), np.array([0, 1.0])) > 0
+    outline = silhouette(image, marks) & (
+        in_frame | below_neck | stroke(image.shape, marks.points["head"][None], 0.27 * marks.torso)
+    )
     matte = marks.mask if marks.exact else soft_edge(image, outline, 1.5 * _EDGE_PX)
     arms = [trace_arm(image, outline, marks, side) for side in SIDES]
     trunk = _trunk(outline, marks, arms)
@@ -151,11 +172,15 @@ def cut_out(photo: Picture, marks: Marks, plate: Picture | None = None) -> Cutou
     for side, arm, other in zip(SIDES, arms, arms[::-1], strict=True):
         in_front = (other.pieces[1] | other.pieces[2]) & (side != nearer)
         layers += _arm_layers(image, outline, matte, arm, in_front, in_frame)
-        points |= {f"{side}_{part}": pivot for part, pivot in zip(("elbow", "wrist", "hand"), arm.pivots[1:], strict=True)}
+        points |= {
+            f"{side}_{part}": pivot for part, pivot in zip(("elbow", "wrist", "hand"), arm.pivots[1:], strict=True)
+        }
         if hands.is_hidden(image, in_frame, marks, side, arm.pieces[2]):
             wrist, direction = arm.pivots[2], unit(arm.pivots[2] - arm.pivots[1])
             length, thumb = hands.HAND_LENGTH * marks.torso, 1.0 if side == "right" else -1.0
-            paint, alpha = hands.paint_hand(image.shape, wrist, direction, thumb, length, hands.skin_colour(image, marks))
+            paint, alpha = hands.paint_hand(
+                image.shape, wrist, direction, thumb, length, hands.skin_colour(image, marks)
+            )
             fade = ramp(along(image.shape, wrist, direction), -0.05 * length, 0.08 * length)
             layers[-1] = _layer(image, alpha * fade, np.zeros_like(outline), paint)
             points[f"{side}_hand"] = wrist + 0.5 * length * direction
@@ -163,9 +188,18 @@ def cut_out(photo: Picture, marks: Marks, plate: Picture | None = None) -> Cutou
     zones = np.any([hand_masks(marks, side)[1] for side in SIDES], axis=0)
     hole = grow(outline | (marks.mask > 0.5) | zones, 0.04 * marks.girth)
     if plate is None:
-        seen_behind = (along(hole.shape, marks.point("pelvis"), np.array([0, 1.0])) < 0) | grow(covered, 0.2 * marks.girth)
+        seen_behind = (along(hole.shape, marks.point("pelvis"), np.array([0, 1.0])) < 0) | grow(
+            covered, 0.2 * marks.girth
+        )
         paint = textured_fill(image, ~hole & in_frame, hole & seen_behind & in_frame)
     else:
         paint = resample(plate, scale, corner, size)
     background = _layer(image, np.ones(hole.shape, np.float32), ~hole, paint)
-    return Cutout(scale, corner, replace(marks, points=points), np.stack([arm.radii for arm in arms]), background, layers)
+    return Cutout(
+        scale,
+        corner,
+        replace(marks, points=points),
+        np.stack([arm.radii for arm in arms]),
+        background,
+        layers,
+    )

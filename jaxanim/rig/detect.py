@@ -57,7 +57,9 @@ def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
         raise InputError("No person was found in the photo. Use one that shows someone from the head to the hips.")
     if person is not None:
         if not 1 <= person <= len(people):
-            raise InputError(f"There is no person {person}: the photo shows {len(people)}. Count from 1, from the left.")
+            raise InputError(
+                f"There is no person {person}: the photo shows {len(people)}. Count from 1, from the left."
+            )
         return _marks(photo, sorted(people, key=lambda found: found.points["nose"][0])[person - 1], True), len(people)
     return _marks(photo, people[0], hands=True), len(people)
 

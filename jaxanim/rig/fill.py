@@ -33,7 +33,9 @@ def textured_fill(image: Picture, known: Mask, wanted: Mask) -> Float[np.ndarray
         return filled
     from patchmatch import patch_match
 
-    x, y, width, height = cv2.boundingRect(grow(wanted, 0.2 * max(cv2.boundingRect(wanted.astype("u1"))[2:])).astype("u1"))
+    x, y, width, height = cv2.boundingRect(
+        grow(wanted, 0.2 * max(cv2.boundingRect(wanted.astype("u1"))[2:])).astype("u1")
+    )
     box = np.s_[y : y + height, x : x + width]
     scale = min(1, (_PATCH_PIXELS / (width * height)) ** 0.5)
 
@@ -42,7 +44,11 @@ def textured_fill(image: Picture, known: Mask, wanted: Mask) -> Float[np.ndarray
 
     hole = small(wanted) > 0
     barred = (small(~known) > 0) & ~hole
-    patches = patch_match.inpaint(small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3)
-    patches = cv2.resize(np.where(barred[..., None], small(filled), patches), (width, height), interpolation=cv2.INTER_CUBIC)
+    patches = patch_match.inpaint(
+        small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3
+    )
+    patches = cv2.resize(
+        np.where(barred[..., None], small(filled), patches), (width, height), interpolation=cv2.INTER_CUBIC
+    )
     filled[box] = np.where(wanted[box][..., None], patches.clip(0, 255), filled[box])
     return filled

@@ -19,20 +19,20 @@ _SHAPE = (
     ((0.14, 0.08), (0.34, 0.22), 0.095, 0.068),
     ((0.34, 0.22), (0.56, 0.32), 0.066, 0.048),
 )
-HAND_LENGTH = 0.36
+HAND_LENGTH = 0.33
 """Torso lengths."""
 
 
 def skin_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
-    """The lighter half of the middle of the face, which leaves out eyes, brows and most beards."""
+    """The lighter part of the middle of the face, which leaves out eyes, brows, shadows and most beards."""
     face = image[stroke(image.shape, marks.points["head"][None], 0.08 * marks.torso)].astype(np.float32)
-    return np.median(face[face.sum(axis=1) >= np.median(face.sum(axis=1))], axis=0)
+    return np.median(face[face.sum(axis=1) >= np.quantile(face.sum(axis=1), 0.65)], axis=0)
 
 
 def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask) -> bool:
     wrist, knuckle = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"]
     line = stroke(hand.shape, np.stack([wrist, wrist + 0.6 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
-    if not line.any() or in_frame[line].mean() < 0.95:
+    if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
         return True
     if side in marks.fingers or marks.exact:
         return False
@@ -42,7 +42,12 @@ def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mas
 
 
 def paint_hand(
-    shape: tuple[int, ...], wrist: Point, direction: Point, thumb: float, size: float, skin: Float[np.ndarray, "3"]
+    shape: tuple[int, ...],
+    wrist: Point,
+    direction: Point,
+    thumb: float,
+    size: float,
+    skin: Float[np.ndarray, "3"],
 ) -> tuple[Picture, Field]:
     """Colour and opacity. `thumb` is +1 or -1, for the side of `direction` that the thumb is on."""
     x, y = along(shape, wrist, direction) / size, along(shape, wrist, thumb * across(direction)) / size
@@ -50,7 +55,13 @@ def paint_hand(
     depth = np.full(shape[:2], -np.inf, np.float32)
     for (x0, y0), (x1, y1), first, last in _SHAPE:
         share = np.clip(((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / ((x1 - x0) ** 2 + (y1 - y0) ** 2), 0, 1)
-        radius, gap = first + share * (last - first), np.hypot(x - x0 - share * (x1 - x0), y - y0 - share * (y1 - y0))
-        depth, height = np.maximum(depth, radius - gap), np.maximum(height, np.sqrt(np.maximum(radius**2 - gap**2, 0)))
-    light = 0.62 + 0.36 * blur(ramp(height, 0, 0.075), 0.012 * size)
+        radius, gap = (
+            first + share * (last - first),
+            np.hypot(x - x0 - share * (x1 - x0), y - y0 - share * (y1 - y0)),
+        )
+        depth, height = (
+            np.maximum(depth, radius - gap),
+            np.maximum(height, np.sqrt(np.maximum(radius**2 - gap**2, 0))),
+        )
+    light = 0.66 + 0.34 * blur(ramp(height, 0, 0.075), 0.012 * size)
     return skin * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32), ramp(depth * size, -0.7, 0.7)

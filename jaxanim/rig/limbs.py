@@ -9,7 +9,21 @@ from scipy.ndimage import gaussian_filter1d
 
 from jaxanim.rig.marks import Marks
 from jaxanim.rig.matte import grab_cut, hand_masks
-from jaxanim.rig.raster import Field, Mask, Picture, Point, Points, across, blur, depth_inside, grow, polygon, sample, stroke, touching
+from jaxanim.rig.raster import (
+    Field,
+    Mask,
+    Picture,
+    Point,
+    Points,
+    across,
+    blur,
+    depth_inside,
+    grow,
+    polygon,
+    sample,
+    stroke,
+    touching,
+)
 
 _RADII = (0.16, 0.12, 0.075)
 """A typical arm at the shoulder, elbow and wrist, in girths."""

@@ -11,7 +11,10 @@ from jaxanim.motion.body import UPPER, Body
 from jaxanim.rig.raster import Field, Point
 
 SIDES = ("left", "right")
-MARKED = ("head", *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand", "hip") for side in SIDES))
+MARKED = (
+    "head",
+    *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand", "hip") for side in SIDES),
+)
 """`head` is midway between the ears; a `hand` is its middle knuckle."""
 SMALLEST_TORSO_PX = 24
 _NARROWEST_SHOULDERS = 0.3

@@ -5,7 +5,19 @@ import numpy as np
 
 from jaxanim.rig.fill import smooth_fill
 from jaxanim.rig.marks import SIDES, Marks
-from jaxanim.rig.raster import Field, Mask, Picture, along, blur, depth_inside, grow, ramp, stroke, touching, unit
+from jaxanim.rig.raster import (
+    Field,
+    Mask,
+    Picture,
+    along,
+    blur,
+    depth_inside,
+    grow,
+    ramp,
+    stroke,
+    touching,
+    unit,
+)
 
 
 def grab_cut(image: Picture, sure: Mask, likely: Mask, possible: Mask) -> Mask:

@@ -25,7 +25,9 @@ def grow(mask: Mask, pixels: float) -> Mask:
     return ~far if pixels > 0 else far
 
 
-def blur(values: Shaped[np.ndarray, "height width *channel"], sigma: float) -> Float[np.ndarray, "height width *channel"]:
+def blur(
+    values: Shaped[np.ndarray, "height width *channel"], sigma: float
+) -> Float[np.ndarray, "height width *channel"]:
     return cv2.GaussianBlur(values.astype(np.float32), (0, 0), max(sigma, 0.3))
 
 
@@ -41,7 +43,14 @@ def _fixed(points: Points) -> list[np.ndarray]:
 def stroke(shape: tuple[int, ...], points: Points, radius: float) -> Mask:
     """A line with round ends through the points; a disc if there is one."""
     canvas = np.zeros(shape[:2], np.uint8)
-    cv2.polylines(canvas, _fixed(np.vstack([points, points[-1:]])), False, 1, max(1, round(2 * radius)), shift=_SUBPIXEL_BITS)
+    cv2.polylines(
+        canvas,
+        _fixed(np.vstack([points, points[-1:]])),
+        False,
+        1,
+        max(1, round(2 * radius)),
+        shift=_SUBPIXEL_BITS,
+    )
     return canvas > 0
 
 
@@ -79,7 +88,13 @@ def across(vector: Point) -> Point:
 
 
 def sample(values: np.ndarray, points: Float[np.ndarray, "rows columns 2"]) -> np.ndarray:
-    return cv2.remap(values, points[..., 0].astype("f4"), points[..., 1].astype("f4"), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(
+        values,
+        points[..., 0].astype("f4"),
+        points[..., 1].astype("f4"),
+        cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
 
 
 def resample(

@@ -47,9 +47,9 @@ def read_clips(body: Body, folder: Path) -> list[Clip]:
     return clips
 
 
-def generate_clips(body: Body, count: int = 100, seconds: int = 10) -> list[Clip]:
+def generate_clips(body: Body, count: int = 100, seconds: int = 10, seed: int = 0) -> list[Clip]:
     """A fixed set of generated motions, which stands in where there are no recordings."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     motions = variety.generated(rng, body, variety.poses(rng, body), count, seconds * CONTROL_HZ, jumps=0)
     scales = variety.figures(rng, body, count).scales
     points = np.asarray(keypoints_of_motion(body, scales, motions))

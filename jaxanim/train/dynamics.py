@@ -18,6 +18,7 @@ from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.figure import Figure, Memory, State, rollout
 from jaxanim.motion.learned import Learned, Normaliser
 from jaxanim.train.dataset import Dataset, Episodes
+from jaxanim.train.optimise import descend
 from jaxanim.train.run import Metrics, Training
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
@@ -100,8 +101,7 @@ def epoch(
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser = carry
         gradient, terms = jax.grad(loss, has_aux=True)(params, key)
-        steps, optimiser = _ADAM.update(gradient, optimiser)
-        return (jax.tree.map(lambda old, step: old - rate * step, params, steps), optimiser), terms
+        return descend(_ADAM, gradient, optimiser, params, rate), terms
 
     keys = jax.random.split(key, config.updates)
     (params, optimiser), terms = jax.lax.scan(update, (run.model.params, run.optimiser), keys)

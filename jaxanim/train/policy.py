@@ -1,26 +1,33 @@
 """Training a policy: PPO, then fine-tuning through the learned model."""
 
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 import optax
 from flax import struct
 
+from jaxanim import devices, envs
 from jaxanim.config import PolicyConfig
 from jaxanim.control.env import Env, Episode
+from jaxanim.control.policy import Policy
 from jaxanim.control.task import Recipe
 from jaxanim.control.tracks import EPISODE_STEPS
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.motion.learned import Learned
 from jaxanim.train import ppo, tune
-from jaxanim.train.run import Metrics, Training
+from jaxanim.train.optimise import MUON
+from jaxanim.train.run import Metrics, Training, run
+
+if TYPE_CHECKING:
+    from jaxanim.control.brax_env import BraxEnv
 
 _WEAR = 3
 """Tracks are redrawn after each has been played about this often."""
-_reset_many = jax.jit(Env.reset_many, static_argnums=2)
+reset_many = jax.jit(Env.reset_many, static_argnums=2)
 
 
 class Run(struct.PyTreeNode):
@@ -33,14 +40,21 @@ class Run(struct.PyTreeNode):
 def ppo_sizes(config: PolicyConfig, progress: float = 0.0) -> ppo.Sizes:
     rate = config.learning_rate * (1 - 0.9 * progress)
     return ppo.Sizes(
-        config.unroll, config.epochs, config.minibatches, rate, config.discount, config.gae_lambda, config.clip, config.entropy
+        config.unroll,
+        config.epochs,
+        config.minibatches,
+        rate,
+        config.discount,
+        config.gae_lambda,
+        config.clip,
+        config.entropy,
     )
 
 
 def new_learner(config: PolicyConfig, env: Env) -> ppo.Learner:
     size = jax.eval_shape(lambda env: env.observe(env.reset(jax.numpy.int32(0))), env).size
-    create = jax.jit(ppo.Learner.create, static_argnums=(1, 2, 3))
-    return create(jax.random.key(config.seed), size, env.dynamics.body.dof, config.width)
+    create = jax.jit(ppo.Learner.create, static_argnums=(1, 2, 3, 4))
+    return create(jax.random.key(config.seed), size, len(env.terms), env.dynamics.body.dof, config.width)
 
 
 def policy_training(config: PolicyConfig, recipe: Recipe) -> Training[Run]:
@@ -57,7 +71,7 @@ def policy_training(config: PolicyConfig, recipe: Recipe) -> Training[Run]:
         age = (step - first) % max(_WEAR * max(config.tracks, len(episodes.track)) * EPISODE_STEPS // samples, 1)
         env = draw(step - age)
         reset_key, key = jax.random.split(jax.random.fold_in(jax.random.key(config.seed), step))
-        return env, episodes if age else _reset_many(env, reset_key, len(episodes.track)), key
+        return env, episodes if age else reset_many(env, reset_key, len(episodes.track)), key
 
     def iterate(run: Run, step: int) -> tuple[Run, Metrics]:
         if step < config.iterations:
@@ -70,7 +84,15 @@ def policy_training(config: PolicyConfig, recipe: Recipe) -> Training[Run]:
         left = 1 - (step - config.iterations) / config.tune_iterations
         rate = config.tune_learning_rate * min(left / 0.8, 1, (step - config.iterations + 1) / 4)
         policy, tuner, episodes, metrics = tune.iterate(
-            env, run.learner.policy, run.tuner, episodes, key, rate, config.tune_damping, config.tune_updates, config.tune_horizon
+            env,
+            run.learner.policy,
+            run.tuner,
+            episodes,
+            key,
+            rate,
+            config.tune_damping,
+            config.tune_updates,
+            config.tune_horizon,
         )
         return run.replace(learner=run.learner.replace(policy=policy), tuner=tuner, tune_episodes=episodes), metrics
 
@@ -79,14 +101,27 @@ def policy_training(config: PolicyConfig, recipe: Recipe) -> Training[Run]:
 
     env, key = draw(0), jax.random.key(config.seed)
     learner = new_learner(config, env)
-    tuner = tune.OPTIMISER.init(learner.policy.params)
+    tuner = MUON.init(learner.policy.params)
     label = {
         "kind": "policy",
-        "config": config.model_dump() | {"task": recipe.task, "reward": {n: w for n, (w, _) in recipe.weighted_terms().items()}},
+        "config": config.model_dump()
+        | {"task": recipe.task, "reward": {n: w for n, (w, _) in recipe.weighted_terms().items()}},
         "skeleton": recipe.dynamics.body.describe(),
         "dynamics": learned and learned.label() | {"fingerprint": fingerprint(learned.weights())},
         "dataset": fingerprint({"angles": np.concatenate([clip.angles for clip in recipe.clips])}),
     }
-    run = Run(learner, _reset_many(env, key, config.envs), tuner, _reset_many(env, key, config.tune_envs))
+    state = Run(learner, reset_many(env, key, config.envs), tuner, reset_many(env, key, config.tune_envs))
     steps = config.iterations + config.tune_iterations
-    return Training(label, run, steps, iterate, weights, ("reward/total", "reward/task", "reward/imitate", "falls"))
+    return Training(label, state, steps, iterate, weights, ("reward/total", "reward/task", "reward/imitate", "falls"))
+
+
+def train_policy(
+    config: PolicyConfig, env: "BraxEnv | None" = None, output: Path | str | None = None, resume: bool = False
+) -> Policy:
+    """Train in `env`, from `jaxanim.envs.make`, whose task and rewards then replace the config's.
+
+    The run is written to `output`, if one is named, for `--policy` or `Models.load`.
+    """
+    devices.keep_compiled_programs()
+    recipe = env.recipe if env else envs.recipe(config.task, rewards=config.reward.model_dump())
+    return run(policy_training(config, recipe), Path(output) if output else None, resume).learner.policy

@@ -1,7 +1,7 @@
 """Proximal policy optimisation: one compiled iteration collects a rollout and learns from it."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import flax.linen as nn
 import jax
@@ -13,9 +13,9 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from jaxanim.arrays import AnyArray, take
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import Actor, Normaliser, Policy
+from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.run import Metrics
 
-_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 _FIRST_SPREAD = 0.3
 
 
@@ -33,29 +33,34 @@ class Sizes(struct.PyTreeNode):
 
 
 class Critic(nn.Module):
+    """Starts from the guess that the last reward goes on, and learns the rest.
+
+    The terms tell it what the observation hides, such as the reference pose. Advantages then measure how an
+    action changed the errors, not how large they happened to be.
+    """
+
     width: int
 
     @nn.compact
-    def __call__(self, observation: Float[Array, "observation"]) -> Float[Array, ""]:
+    def __call__(self, observation: Float[Array, "observation"], persisting: Float[Array, "term"]) -> Float[Array, ""]:
         hidden = nn.silu(nn.Dense(self.width)(nn.silu(nn.Dense(self.width)(observation))))
-        return nn.Dense(1, kernel_init=nn.initializers.zeros)(hidden)[0]
+        shares = self.param("shares", nn.initializers.ones, persisting.shape)
+        return jnp.sum(shares * persisting) + nn.Dense(1, kernel_init=nn.initializers.zeros)(hidden)[0]
 
 
 class Learner(struct.PyTreeNode):
     policy: Policy
     critic: dict[str, Any]
-    baseline: Float[Array, ""]
-    """Added to the critic's output: the value of the mean reward, which for a constant `alive` dwarfs the rest."""
     optimiser: optax.OptState
 
     @classmethod
-    def create(cls, key: PRNGKeyArray, observations: int, actions: int, width: int) -> "Learner":
+    def create(cls, key: PRNGKeyArray, observations: int, terms: int, actions: int, width: int) -> "Learner":
         actor_key, critic_key = jax.random.split(key)
         actor, blank = Actor(actions, width), jnp.zeros(observations)
         spread = jnp.full(actions, jnp.log(_FIRST_SPREAD), jnp.float32)
         policy = Policy(actor, actor.init(actor_key, blank)["params"], spread, Normaliser.empty(observations))
-        learner = cls(policy, Critic(width).init(critic_key, blank)["params"], jnp.zeros(()), ())
-        return learner.replace(optimiser=_ADAM.init(learner.trainable))
+        learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], ())
+        return learner.replace(optimiser=MUON.init(learner.trainable))
 
     @property
     def trainable(self) -> tuple:
@@ -65,13 +70,14 @@ class Learner(struct.PyTreeNode):
         params, log_spread, critic = trainable
         return self.replace(policy=self.policy.replace(params=params, log_spread=log_spread), critic=critic)
 
-    def value(self, observation: Float[Array, "observation"]) -> Float[Array, ""]:
+    def value(self, observation: Float[Array, "observation"], persisting: Float[Array, "term"]) -> Float[Array, ""]:
         critic = Critic(self.policy.network.width)
-        return self.baseline + critic.apply({"params": self.critic}, self.policy.normaliser(observation))
+        return cast(Array, critic.apply({"params": self.critic}, self.policy.normaliser(observation), persisting))
 
 
 class Samples(struct.PyTreeNode):
     observation: Float[Array, "*batch observation"]
+    persisting: Float[Array, "*batch term"]
     action: Float[Array, "*batch dof"]
     log_chance: Float[Array, "*batch"]
     value: Float[Array, "*batch"]
@@ -81,20 +87,31 @@ def _log_chance(noise: Float[Array, "dof"], log_spread: Float[AnyArray, "dof"]) 
     return jnp.sum(-0.5 * noise**2 - log_spread)
 
 
+def _persisting(sizes: Sizes, episode: Episode) -> Float[Array, "term"]:
+    """What each term would be worth if it stayed as it last was."""
+    return episode.earned / jnp.maximum(1 - sizes.discount, 0.01)
+
+
 def collect(
-    env: Env, learner: Learner, episodes: Episode, key: PRNGKeyArray, steps: int
+    env: Env, sizes: Sizes, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Episode, tuple[Samples, Outcome]]:
     policy = learner.policy
 
     def act(episode: Episode, noise: Array, track: Array) -> tuple[Episode, tuple[Samples, Outcome]]:
-        observation = env.observe(episode)
+        observation, persisting = env.observe(episode), _persisting(sizes, episode)
         action = policy(observation) + jnp.exp(policy.log_spread) * noise
         episode, outcome = env.step_or_reset(episode, action, track)
-        sample = Samples(observation, action, _log_chance(noise, policy.log_spread), learner.value(observation))
+        sample = Samples(
+            observation,
+            persisting,
+            action,
+            _log_chance(noise, policy.log_spread),
+            learner.value(observation, persisting),
+        )
         return episode, (sample, outcome)
 
     noise_key, track_key = jax.random.split(key)
-    shape = (steps, len(episodes.track))
+    shape = (sizes.unroll, len(episodes.track))
     chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
     return jax.lax.scan(lambda episodes, drawn: jax.vmap(act)(episodes, *drawn), episodes, chance)
 
@@ -128,7 +145,9 @@ def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Arr
     scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
     return {
         "loss/policy": -jnp.minimum(ratio * scaled, ratio.clip(1 - sizes.clip, 1 + sizes.clip) * scaled).mean(),
-        "loss/value": optax.huber_loss(jax.vmap(learner.value)(batch.observation), batch.value + advantage).mean(),
+        "loss/value": optax.huber_loss(
+            jax.vmap(learner.value)(batch.observation, batch.persisting), batch.value + advantage
+        ).mean(),
         "loss/entropy": -sizes.entropy * policy.log_spread.sum(),
     }
 
@@ -142,8 +161,7 @@ def improve(
             return sum(terms.values()), terms
 
         gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
-        steps, optimiser = _ADAM.update(gradient, learner.optimiser)
-        trainable = jax.tree.map(lambda old, step: old - sizes.learning_rate * step, learner.trainable, steps)
+        trainable, optimiser = descend(MUON, gradient, learner.optimiser, learner.trainable, sizes.learning_rate)
         return learner.trained(trainable).replace(optimiser=optimiser), terms
 
     orders = jax.vmap(partial(jax.random.permutation, x=len(advantage)))(jax.random.split(key, sizes.epochs))
@@ -161,14 +179,16 @@ def iterate(
     env: Env, sizes: Sizes, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Learner, Episode, Metrics]:
     act_key, shuffle_key = jax.random.split(key)
-    episodes, (samples, outcomes) = collect(env, learner, episodes, act_key, sizes.unroll)
-    last = jax.vmap(lambda episode: learner.value(env.observe(episode)))(episodes)
+    episodes, (samples, outcomes) = collect(env, sizes, learner, episodes, act_key)
+    last = jax.vmap(lambda episode: learner.value(env.observe(episode), _persisting(sizes, episode)))(episodes)
     values = jnp.concatenate([samples.value, last[None]])
-    first = learner.policy.normaliser.count == 0
-    baseline = jnp.where(first, outcomes.reward.mean() / jnp.maximum(1 - sizes.discount, 0.01), 0)
-    learner, values = learner.replace(baseline=learner.baseline + baseline), values + baseline
     advantage = advantages(outcomes.reward, values, outcomes.fell, outcomes.timed_out, sizes.discount, sizes.gae_lambda)
-    samples = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), samples.replace(value=values[:-1]))
+    advantage *= samples.persisting.any(axis=-1)  # an episode's first step has no last reward, so no fair baseline
+    samples = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), samples)
     learner, losses = improve(learner, sizes, samples, advantage.ravel(), shuffle_key)
     policy = learner.policy.replace(normaliser=learner.policy.normaliser.updated(samples.observation))
-    return learner.replace(policy=policy), episodes, summarise(outcomes) | losses | {"spread": jnp.exp(policy.log_spread).mean()}
+    return (
+        learner.replace(policy=policy),
+        episodes,
+        summarise(outcomes) | losses | {"spread": jnp.exp(policy.log_spread).mean()},
+    )

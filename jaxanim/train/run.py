@@ -20,7 +20,7 @@ from jaxanim import console
 from jaxanim.arrays import Tree
 from jaxanim.errors import InputError, TrainingError
 from jaxanim.formats.checkpoint import LABEL, Weights, open_checkpoint, save_checkpoint, steps_of
-from jaxanim.formats.files import check_writable, staged
+from jaxanim.formats.files import check_run_folder, staged
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 20
@@ -41,13 +41,6 @@ class Training(Generic[Tree]):
     headline: tuple[str, ...]
     """The metrics to show."""
     finished: Callable[[Tree], bool] = lambda _: False
-
-
-def check_run_folder(folder: Path, resume: bool) -> None:
-    if not (folder / "metrics.jsonl").exists():
-        check_writable(folder, folder=True)
-    elif not resume:
-        raise InputError(f"{folder} already holds a run. Add --resume to continue it, or name a new folder.")
 
 
 def run(training: Training[Tree], folder: Path | None, resume: bool = False) -> Tree:
@@ -125,7 +118,10 @@ def _journal(folder: Path | None, done: int) -> Iterator[Callable[[int, dict[str
     kept = path.read_text().splitlines(keepends=True)[:done] if done else []
     with staged(path) as draft:
         draft.write_text("".join(kept))
-    with path.open("a", buffering=1) as lines, SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as board:
+    with (
+        path.open("a", buffering=1) as lines,
+        SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as board,
+    ):
 
         def log(step: int, metrics: dict[str, float]) -> None:
             lines.write(json.dumps({"step": step} | metrics) + "\n")

@@ -8,11 +8,10 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import Policy
+from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
 
-OPTIMISER = optax.chain(optax.clip_by_global_norm(0.3), optax.contrib.muon(1.0, beta=0.9, consistent_rms=0.2))
-"""Muon evens out the step over each weight matrix's directions, which here learns several times faster than Adam."""
 _NOISE = 0.02
 """On each action, so that the policy learns to correct small errors, such as the model's own."""
 
@@ -47,8 +46,7 @@ def iterate(
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser, episodes = carry
         gradient, (episodes, outcomes) = jax.grad(loss, has_aux=True)(params, episodes, key)
-        steps, optimiser = OPTIMISER.update(gradient, optimiser, params)
-        params = jax.tree.map(lambda old, step: old + rate * step, params, steps)
+        params, optimiser = descend(MUON, gradient, optimiser, params, rate)
         return (params, optimiser, episodes), summarise(outcomes) | {"gradient": optax.tree.norm(gradient)}
 
     carry = (policy.params, optimiser, episodes)

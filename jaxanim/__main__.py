@@ -1,0 +1,3 @@
+from jaxanim.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,147 @@
+"""`evaluate` and `bench`."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+from pathlib import Path
+from statistics import fmean
+
+from jaxanim.cli.options import Commands, add_command, add_models, start_device, write_json
+from jaxanim.errors import InputError
+from jaxanim.formats.files import check_writable, staged
+
+
+def add_commands(commands: Commands) -> None:
+    evaluate = commands.add_parser("evaluate", help="Measure motion or pictures.")
+    kinds = evaluate.add_subparsers(title="measures", metavar="MEASURE", required=True)
+    moving = add_command(kinds, "motion", motion)
+    source = moving.add_mutually_exclusive_group()
+    source.add_argument(
+        "--mocap", type=Path, metavar="DIR", help="recordings, split as `dataset` does (default: generated)"
+    )
+    source.add_argument("--data", type=Path, metavar="DIR", help="a dataset, whose clips are already retargeted")
+    moving.add_argument(
+        "--split",
+        choices=("test", "validation", "all"),
+        default="test",
+        help="all: every clip, arm work or not",
+    )
+    moving.add_argument("--quick", action="store_true", help="tracking alone")
+    add_models(moving, generator=False)
+
+    drawing = add_command(kinds, "pictures", pictures)
+    drawing.add_argument("clips", type=Path, nargs="+", metavar="CLIP")
+    drawing.add_argument("--frames", type=int, default=6, metavar="N", help="to score in each clip (default: 6)")
+    drawing.add_argument("--seconds", type=float, default=4, metavar="S", help="to use of each clip (default: 4)")
+    add_models(drawing)
+
+    timing = add_command(commands, "bench", bench)
+    timing.add_argument("--quick", action="store_true", help="one batch size, and fewer samples")
+    timing.add_argument("--compare", type=Path, nargs=2, metavar=("A.json", "B.json"), help="instead of timing")
+    for parser in (moving, drawing):
+        parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="for plots and comparison videos")
+    for parser in (moving, drawing, timing):
+        parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
+
+
+def _begin(options: Namespace) -> None:
+    if options.json:
+        check_writable(options.json)
+    if vars(options).get("output"):
+        check_writable(options.output, folder=True)
+    start_device(options)
+
+
+def motion(options: Namespace) -> None:
+    """Tracking, reaching and recovery on held-out arm work: in the learned model, the true simulator, and a baseline."""
+    _begin(options)
+    from jaxanim import console
+    from jaxanim.control.policy import load_controller
+    from jaxanim.evaluate import charts
+    from jaxanim.evaluate.motion import evaluate_motion
+    from jaxanim.train.clips import clips_by_split, is_arm_work
+    from jaxanim.train.dataset import Dataset
+
+    policy, model = load_controller(options.policy, options.dynamics)
+    splits = Dataset.load(options.data).clips if options.data else clips_by_split(model.body, options.mocap)
+    clips = [
+        clip
+        for name in sorted(splits)
+        for clip in splits[name]
+        if options.split == "all" or (name == options.split and is_arm_work(model.body, clip))
+    ]
+    clips = [clip for clip in clips if len(clip.angles) > 3]  # jerk needs four frames
+    if not clips:
+        raise InputError(f"The {options.split} split holds no arm work. Give more recordings, or use --split all.")
+    report = evaluate_motion(policy, model, clips, options.quick)
+
+    def cell(name: str) -> str:
+        value = report.figures.get(name)
+        return (
+            ""
+            if value is None
+            else f"{value:g}"
+            if "episodes" in name
+            else f"{value:.2f}"
+            if "ratio" in name
+            else f"{value:.1%}"
+        )
+
+    names = dict.fromkeys(
+        name.removesuffix("_true").removesuffix("_3d_baseline").removesuffix("_still") for name in report.figures
+    )
+    rows = ([name.replace("_", " "), *(cell(name + suffix) for suffix in charts.METHODS)] for name in names)
+    console.table((f"{len(clips)} clips", *charts.METHODS.values()), rows)
+    if options.output:
+        with staged(options.output, folder=True) as draft:
+            charts.plot_errors(draft / "errors.png", model.body, report)
+            charts.write_comparisons(draft, model.body, report)
+    write_json(options.json, report.figures | {"clips": [clip.name for clip in clips]})
+
+
+def pictures(options: Namespace) -> None:
+    """Redraw each clip from its first frame, and score that against the real frames."""
+    if options.frames < 1 or not 0 < options.seconds <= 60:
+        raise InputError("--frames must be at least 1, and --seconds above 0 and at most 60.")
+    from jaxanim import console
+    from jaxanim.algorithm import Models
+    from jaxanim.evaluate.pictures import METHODS, compare
+    from jaxanim.formats.video import frame_rate, write_video
+    from jaxanim.train.lpips import LPIPS
+
+    for clip in options.clips:
+        frame_rate(clip)  # refuses an unreadable clip before any long work
+    _begin(options)
+    models, lpips, scores = Models.load(options.policy, options.generator, options.dynamics), LPIPS.load(), {}
+    with staged(options.output, folder=True) if options.output else nullcontext() as draft:
+        for number, clip in enumerate(console.track(options.clips, "Comparing")):
+            try:
+                comparison = compare(models, clip, options.seconds)
+            except InputError as error:
+                console.say(f"Skipped {clip}: {error}")
+                continue
+            scores[str(clip)] = comparison.score(lpips, options.frames)
+            if draft:
+                size = (256 * (1 + len(METHODS)), 256)
+                write_video(draft / f"{number:02d}_{clip.stem}.mp4", [comparison.side_by_side()], size, comparison.fps)
+        if not scores:
+            raise InputError("No clip could be used. Each one's reason is above.")
+    means = {name: fmean(own[name] for own in scores.values()) for name in next(iter(scores.values()))}
+    rows = (
+        [name, f"{means['psnr' + suffix]:.2f}", f"{means['lpips' + suffix]:.4f}"] for suffix, name in METHODS.items()
+    )
+    console.table((f"{len(scores)} clips", "PSNR", "LPIPS"), rows)
+    write_json(options.json, means | {"clips": scores})
+
+
+def bench(options: Namespace) -> None:
+    """Time the learned environment beside MJX and MuJoCo, PPO, and drawing. It needs no data or downloads."""
+    from jaxanim.bench import tables
+
+    if options.compare:
+        return tables.compare(*options.compare)
+    _begin(options)
+    from jaxanim.bench.suite import run_bench
+
+    result = run_bench(options.quick)
+    tables.show(result)
+    write_json(options.json, result)

@@ -1,0 +1,67 @@
+"""The three tasks as `brax.envs.Env`, for our PPO, Brax's, or a loop of one's own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from jaxanim.config import RewardWeights, Task
+from jaxanim.control.rewards import Transition
+from jaxanim.control.task import GoalFunction, Recipe, Rewards
+from jaxanim.errors import InputError
+from jaxanim.motion.body import UPPER
+from jaxanim.motion.figure import Dynamics
+from jaxanim.motion.learned import Learned
+from jaxanim.train.clips import generate_clips
+from jaxanim.train.dataset import Dataset
+
+if TYPE_CHECKING:
+    from jaxanim.control.brax_env import BraxEnv
+
+__all__ = ["Transition", "make"]
+
+
+def recipe(
+    task: Task,
+    backend: str = "learned",
+    rewards: Rewards | None = None,
+    goal: GoalFunction | None = None,
+    dynamics: Path | str | None = None,
+    data: Path | str | None = None,
+) -> Recipe:
+    if task not in get_args(Task):
+        raise InputError(f"No task is called {task!r}. Choose one of {', '.join(get_args(Task))}.")
+    dataset = Dataset.load(Path(data)) if data else None
+    physics: Dynamics
+    if backend == "learned":
+        physics = Learned.load(dynamics)
+    elif backend == "mjx" and dynamics is None:
+        from jaxanim.motion.mjx import MJX
+
+        physics = MJX(dataset.body if dataset else UPPER)
+    else:
+        raise InputError("The backend must be 'learned', or 'mjx' with no dynamics model.")
+    if dataset and dataset.body != physics.body:
+        raise InputError("The dataset and the dynamics model have different bodies. Train the model on that dataset.")
+    clips = dataset.clips["train"] if dataset else generate_clips(physics.body, seed=1)
+    return Recipe(physics, task, RewardWeights().model_dump() | dict(rewards or {}), clips, goal)
+
+
+def make(
+    task: Task = "tracking",
+    backend: str = "learned",
+    rewards: Rewards | None = None,
+    *,
+    goal: GoalFunction | None = None,
+    dynamics: Path | str | None = None,
+    data: Path | str | None = None,
+    tracks: int = 2048,
+    seed: int = 0,
+) -> "BraxEnv":
+    """`task` is tracking, reaching, recovery or all; `backend` is learned or mjx.
+
+    `rewards` changes the default weights by name, and adds terms as `(weight, function of a Transition)`.
+    `goal(key, start_pose, seconds)` replaces the task's targets. `data` is a dataset whose training clips are
+    tracked; without one, motion is generated. Each reset chooses among `tracks` episodes drawn from `seed`.
+    """
+    from jaxanim.control.brax_env import BraxEnv
+
+    return BraxEnv(recipe(task, backend, rewards, goal, dynamics, data), tracks, seed)

@@ -1,0 +1,67 @@
+"""What `evaluate motion` shows: error over time, and the methods side by side as stick figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure as Chart
+from matplotlib.ticker import PercentFormatter
+
+from jaxanim.evaluate.motion import MotionReport
+from jaxanim.evaluate.trials import distance
+from jaxanim.formats.video import Frame, write_video
+from jaxanim.motion.body import CONTROL_HZ, Body
+from jaxanim.video import TARGET_GREEN, WRIST_RED, mark
+
+METHODS = {
+    "": "learned model",
+    "_true": "true simulator",
+    "_3d_baseline": "3D baseline",
+    "_still": "standing still",
+}
+_PANEL, _TORSO_PX = 320, 84
+
+
+def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
+    takes, chart = report.takes, Chart((10, 3.6), layout="constrained")
+    parts = {"Wrists": body.effector_index, "Elbows": body.limb_joints[:, 1]}
+    for axes, (title, joints) in zip(chart.subplots(1, 2), parts.items(), strict=True):
+        for suffix, name in METHODS.items():
+            errors = distance(report.poses[suffix], takes.pose)[..., joints].mean(axis=-1)
+            means = np.ma.array(errors, mask=~takes.real).mean(axis=0)
+            axes.plot(np.arange(1, len(means)) / CONTROL_HZ, means[1:], label=name)
+        axes.set(title=title, xlabel="seconds", ylabel="error, share of torso length", yscale="log")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(fontsize="small")
+    chart.savefig(path, dpi=110)
+
+
+def _panel(body: Body, title: str, pose: np.ndarray, targets: np.ndarray) -> Frame:
+    panel, origin = np.full((_PANEL, _PANEL, 3), 250, np.uint8), np.array([0.5, 0.76]) * _PANEL
+    points = np.nan_to_num(pose).clip(-9, 9) * _TORSO_PX + origin
+    bones = np.round(16 * np.stack([points[body.parents], points[1:]], axis=1)).astype(np.int32)
+    cv2.polylines(panel, list(bones), False, (60, 70, 90), 3, cv2.LINE_AA, shift=4)
+    mark(panel, points[body.index("head")], (60, 70, 90), 0.16 * _TORSO_PX)
+    mark(panel, targets * _TORSO_PX + origin, TARGET_GREEN, 7)
+    mark(panel, points[body.effector_index], WRIST_RED, 4)
+    cv2.putText(panel, title, (10, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (30, 30, 30), 1, cv2.LINE_AA)
+    return panel
+
+
+def write_comparisons(folder: Path, body: Body, report: MotionReport) -> None:
+    """One video for each clip: its frontal trials in turn."""
+    takes = report.takes
+    shown = {"recording": takes.pose} | {
+        METHODS[suffix]: report.poses[suffix] for suffix in ("", "_true", "_3d_baseline")
+    }
+
+    def frames(trial: int) -> Iterator[Frame]:
+        for frame in np.flatnonzero(takes.real[trial]):
+            targets = takes.pose[trial, frame, body.effector_index]
+            yield np.hstack([_panel(body, title, poses[trial, frame], targets) for title, poses in shown.items()])
+
+    for number, name in enumerate(dict.fromkeys(takes.names)):
+        trials = np.flatnonzero((np.array(takes.names) == name) & (takes.cast.figure.camera.yaw == 0))
+        path = folder / f"{number:02d}_{Path(name).name.partition('.')[0]}.mp4"
+        write_video(path, map(frames, trials), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)

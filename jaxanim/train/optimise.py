@@ -1,0 +1,24 @@
+"""One step of an optimiser whose rate is an argument, so that schedules and sweeps compile nothing."""
+
+from typing import Any
+
+import jax
+import optax
+from jaxtyping import Array
+
+MUON = optax.chain(
+    optax.clip_by_global_norm(0.3), optax.contrib.muon(1.0, beta=0.9, consistent_rms=0.2), optax.scale(-1.0)
+)
+"""For policies. It evens out each step over a weight matrix's directions."""
+
+
+def descend(
+    direction: optax.GradientTransformation,
+    gradient: optax.Updates,
+    state: optax.OptState,
+    params: optax.Params,
+    rate: float | Array,
+) -> tuple[Any, optax.OptState]:
+    """The new parameters and the optimiser's new state."""
+    steps, state = direction.update(gradient, state, params)
+    return jax.tree.map(lambda old, step: old - rate * step, params, steps), state
