@@ -68,5 +68,5 @@ def synthesize(models: Models, actor: Actor, start: Character, cues: Cue) -> Foo
             keypoints,
         )
 
-    end, (frames, keypoints) = jax.lax.scan(step, start, cues)
-    return Footage(frames, keypoints, end)
+    end, drawn = jax.lax.scan(step, start, cues)
+    return Footage(*drawn, end)

@@ -1,11 +1,15 @@
 """Array helpers that the pure modules share."""
 
+import operator
+from collections.abc import Iterable
+from functools import reduce
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
 
 AnyArray = Array | np.ndarray
 Tree = TypeVar("Tree")
@@ -36,6 +40,15 @@ def minimum_jerk(share: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batc
     """How far a relaxed human movement has come after `share` of its time."""
     share = np.clip(share, 0, 1)
     return share**3 * (10 - 15 * share + 6 * share**2)
+
+
+def singles(values: ArrayLike) -> Float[np.ndarray, "..."]:
+    """As 32-bit floats on the host."""
+    return np.asarray(values, np.float32)
+
+
+def total(parts: Iterable[AnyArray]) -> Array:
+    return jnp.asarray(reduce(operator.add, parts))
 
 
 def flat(*parts: AnyArray) -> Float[Array, "feature"]:

@@ -31,7 +31,7 @@ def describe_device() -> str:
 
 def keep_compiled_programs() -> None:
     """Turn on JAX's persistent cache, unless the user has set one up."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         compilation_cache.reset_cache()

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from jaxanim import console
 from jaxanim.algorithm import Actor
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, singles
 from jaxanim.control.goal import limb_lengths
 from jaxanim.control.policy import Character, Portrait
 from jaxanim.errors import InputError
@@ -132,9 +132,10 @@ class Person:
     def stance(self, dynamics: Learned) -> Stance:
         body, torso = dynamics.body, self.marks.torso
         keypoints = self.keypoints(body)
-        errors = np.float32([_KEYPOINT_ERROR.get(joint, 0.01) for joint in body.joints])
-        lifted = lift(body, Sighting(np.float32((keypoints - keypoints[0]) / torso), self.marks.depths(body), errors))
-        return Stance(*jax.device_get(_stand(dynamics, lifted)), keypoints, torso * float(lifted.size))
+        errors = singles([_KEYPOINT_ERROR.get(joint, 0.01) for joint in body.joints])
+        lifted = lift(body, Sighting(singles((keypoints - keypoints[0]) / torso), self.marks.depths(body), errors))
+        portrait, start = jax.device_get(_stand(dynamics, lifted))
+        return Stance(portrait, start, keypoints, torso * float(lifted.size))
 
     def stage(
         self,

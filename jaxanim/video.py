@@ -13,7 +13,7 @@ from scipy.interpolate import make_interp_spline
 
 from jaxanim import console, devices
 from jaxanim.algorithm import Actor, Models, synthesize
-from jaxanim.arrays import AnyArray, take
+from jaxanim.arrays import AnyArray, singles, take
 from jaxanim.control.advance import Cue, perform
 from jaxanim.control.goal import WINDOW
 from jaxanim.control.policy import Character, Portrait
@@ -153,7 +153,7 @@ class Video:
             character, part = _move(self.models, self._stance.portrait, character, cues)
             parts.append(np.asarray(part))
         steps = np.concatenate(parts)
-        return np.float32(make_interp_spline(np.arange(len(steps)) / CONTROL_HZ, steps, k=1)(self.times))
+        return singles(make_interp_spline(np.arange(len(steps)) / CONTROL_HZ, steps, k=1)(self.times))
 
     @cached_property
     def _staged(self) -> tuple[Actor, Canvas]:

@@ -151,9 +151,9 @@ def animate(options: Namespace) -> None:
 def _report(video: "Video") -> None:
     for name, pixels in video.shortfall.items():
         if pixels > _SHORT * video.torso:
-            share = pixels / video.torso
+            wrist, share = name.replace("_", " "), pixels / video.torso
             print(
-                f"The {name.replace('_', ' ')} stopped {pixels:.0f} px short of its target ({share:.0%} of torso length).",
+                f"The {wrist} stopped {pixels:.0f} px short of its target ({share:.0%} of torso length).",
                 file=sys.stderr,
             )
     if video.leaves_frame:

@@ -52,7 +52,7 @@ def _begin(options: Namespace) -> None:
 
 
 def motion(options: Namespace) -> None:
-    """Tracking, reaching and recovery on held-out arm work: in the learned model, the true simulator, and a baseline."""
+    """Tracking, reaching and recovery on held-out arm work, in the learned model and the true simulator."""
     _begin(options)
     from jaxanim import console
     from jaxanim.control.policy import load_controller

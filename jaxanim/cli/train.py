@@ -59,9 +59,7 @@ def dataset(options: Namespace) -> None:
     made.save(options.output)
     counts = ", ".join(f"{len(made.clips[split])} {split}" for split in made.episodes)
     error = made.notes["reproduction_error"]
-    print(
-        f"Wrote {options.output} from {counts} clips. Its torques reproduce their wrists to {error:.1%} of torso length."
-    )
+    print(f"Wrote {options.output} from {counts} clips. Torques reproduce the wrists to {error:.1%} of torso length.")
 
 
 def pairs(options: Namespace) -> None:

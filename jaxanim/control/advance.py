@@ -26,10 +26,11 @@ def advance(
 ) -> Character:
     """One control step. `figure` is the body that moves; `portrait` is what the policy believes about it."""
     body, state = dynamics.body, character.state
-    action = policy(observe(body, portrait, character, cue.goal)) + jnp.exp(policy.log_spread) * cue.noise
+    action, notes = policy(observe(body, portrait, character, cue.goal), character.notes)
+    action += jnp.exp(policy.log_spread) * cue.noise
     # A push may exceed the motors' limits, so it is added after they apply.
     torque = motor_torque(body, action) + joint_torque(body, figure, state.memory.angles, cue.load)
-    return character.after(action, dynamics.step(figure, state, torque))
+    return character.after(action, dynamics.step(figure, state, torque)).replace(notes=notes)
 
 
 def perform(

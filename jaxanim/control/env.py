@@ -23,6 +23,9 @@ class Episode(struct.PyTreeNode):
     earned: Float[Array, "*batch term"]
     """The last step's weighted reward terms."""
 
+    def with_notes(self, notes: Float[AnyArray, "note"]) -> "Episode":
+        return self.replace(character=self.character.replace(notes=notes))
+
 
 class Outcome(struct.PyTreeNode):
     reward: Float[Array, "*batch"]
@@ -53,7 +56,7 @@ class Env(struct.PyTreeNode):
         portrait = take(self.tracks.portrait, episode.track)
         return observe(self.dynamics.body, portrait, episode.character, self.goal(episode))
 
-    def step(self, episode: Episode, action: Float[Array, "dof"]) -> tuple[Episode, Outcome]:
+    def step(self, episode: Episode, action: Float[AnyArray, "dof"]) -> tuple[Episode, Outcome]:
         body, before, step = self.dynamics.body, episode.character, episode.step + 1
         figure, push, push_time = take((self.tracks.figure, self.tracks.push, self.tracks.push_time), episode.track)
         torque = motor_torque(body, action) + push * overlap(episode.step, push_time, PUSH_SECONDS)
@@ -87,7 +90,7 @@ class Env(struct.PyTreeNode):
         return episodes.replace(deadline=jax.random.randint(deadline_key, (count,), 1, EPISODE_STEPS + 1))
 
     def step_or_reset(
-        self, episode: Episode, action: Float[Array, "dof"], track: Int[Array, ""]
+        self, episode: Episode, action: Float[AnyArray, "dof"], track: Int[Array, ""]
     ) -> tuple[Episode, Outcome]:
         """A step, after which an episode that has ended begins again on `track`."""
         episode, outcome = self.step(episode, action)

@@ -20,6 +20,7 @@ from jaxanim.motion.learned import Learned
 
 ACTION_SCALE = 0.25
 """The share of a motor's strength that an action of 1 asks for."""
+NOTES = 24
 _HABIT_RATE = 0.15
 """Per step. The running mean of its own actions tells the policy what it is holding up, and so how deep it is."""
 
@@ -47,14 +48,16 @@ class Character(struct.PyTreeNode):
     earlier_change: Float[AnyArray, "*batch joint 2"]
     action: Float[AnyArray, "*batch dof"]
     habit: Float[AnyArray, "*batch dof"]
+    notes: Float[AnyArray, "*batch note"]
+    """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
 
     @classmethod
     def still(cls, state: State, portrait: Portrait) -> "Character":
-        return cls(state, state.change, portrait.action, portrait.action)
+        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(NOTES))
 
     def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
         action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)
-        return Character(state, self.state.change, action, self.habit + _HABIT_RATE * (action - self.habit))
+        return Character(state, self.state.change, action, self.habit + _HABIT_RATE * (action - self.habit), self.notes)
 
 
 def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
@@ -63,7 +66,7 @@ def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "do
 
 def _soften(vectors: Float[AnyArray, "*batch 2"], knee: float) -> Float[Array, "*batch 2"]:
     """Keeps direction and small sizes, and levels off at 1 beyond `knee`, so fine control gets a fair scale."""
-    return vectors / length(vectors, floor=knee)[..., None]
+    return jnp.divide(vectors, length(vectors, floor=knee)[..., None])
 
 
 def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) -> Float[Array, "observation"]:
@@ -130,12 +133,17 @@ class Actor(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(self, observation: Float[Array, "observation"]) -> Float[Array, "dof"]:
-        hidden = nn.silu(nn.Dense(self.width)(observation))
+    def __call__(
+        self, observation: Float[Array, "observation"], notes: Float[AnyArray, "note"]
+    ) -> tuple[Float[Array, "dof"], Float[Array, "note"]]:
+        given = flat(observation, 2 * notes)
+        hidden = nn.silu(nn.Dense(self.width)(given))
         gain, signal = jnp.split(nn.Dense(self.width)(hidden), [self.width // 2])
-        gated = gain * nn.Dense(self.width // 2)(observation)
+        gated = gain * nn.Dense(self.width // 2)(given)
         hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
-        return nn.Dense(self.actions, kernel_init=nn.initializers.normal(0.003))(flat(hidden, gated, 0.3 * observation))
+        output = nn.Dense(self.actions + 2 * NOTES, kernel_init=nn.initializers.normal(0.003))
+        action, written, openness = jnp.split(output(flat(hidden, gated, 0.3 * given)), [self.actions, self.actions + NOTES])
+        return action, nn.sigmoid(openness - 1) * (nn.tanh(written) - notes) + notes
 
 
 class Policy(struct.PyTreeNode):
@@ -145,9 +153,11 @@ class Policy(struct.PyTreeNode):
     """Of the Gaussian that PPO explores with."""
     normaliser: Normaliser
 
-    def __call__(self, observation: Float[AnyArray, "observation"]) -> Float[Array, "dof"]:
-        """The mean action."""
-        return cast(Array, self.network.apply({"params": self.params}, self.normaliser(observation)))
+    def __call__(
+        self, observation: Float[AnyArray, "observation"], notes: Float[AnyArray, "note"]
+    ) -> tuple[Float[Array, "dof"], Float[Array, "note"]]:
+        """The mean action, and the notes for the next step."""
+        return cast(tuple, self.network.apply({"params": self.params}, self.normaliser(observation), notes))
 
     def weights(self) -> dict[str, Any]:
         return {

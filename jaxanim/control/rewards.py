@@ -64,7 +64,7 @@ def imitate(step: Transition) -> Float[Array, ""]:
     gaps = length(step.after.state.pose - step.figure.camera.project(step.reference), _FLOOR)
     trunk = np.setdiff1d(np.arange(1, len(gaps)), body.limb_joints[:, 1:])
     limbs = gaps[body.limb_joints[:, 1]] + gaps[body.effector_index] * ~step.goal.active
-    return -step.fidelity * (gaps[trunk].mean() + limbs.mean())
+    return -(gaps[trunk].mean() + limbs.mean()) * step.fidelity
 
 
 def depth(step: Transition) -> Float[Array, ""]:

@@ -47,7 +47,9 @@ class Recipe:
         if self.goal is not None:
             keys = jax.random.split(jax.random.key(rng.integers(2**31)), count)
             seconds = jnp.arange(tracks.targets.shape[1]) / CONTROL_HZ
-            targets = jax.vmap(jax.vmap(self.goal, (None, None, 0)), (0, 0, None))(keys, tracks.start.pose, seconds)
+            targets = jax.vmap(jax.vmap(self.goal, (None, None, 0)), (0, 0, None))(
+                keys, jnp.asarray(tracks.start.pose), seconds
+            )
             held = jnp.broadcast_to(tracks.reference[:, :1], tracks.reference.shape)
             tracks = tracks.replace(targets=targets, active=jnp.ones_like(tracks.active), reference=held)
         terms = self.weighted_terms()

@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Bool, Float
 
-from jaxanim.arrays import AnyArray, minimum_jerk
+from jaxanim.arrays import AnyArray, minimum_jerk, singles
 from jaxanim.config import Task
 from jaxanim.control.goal import within_reach
 from jaxanim.control.paths import reach_paths
@@ -23,7 +23,7 @@ from jaxanim.motion.retarget import Clip
 EPISODE_STEPS = 4 * CONTROL_HZ
 _KINDS = RECORDED, GENERATED, REACHING, STILL = range(4)
 _IDLE = np.array([0.08, 0.2, 0.2, 0.5])
-_FIDELITY = np.float32([1.0, 0.6, 0.6, 2.0])
+_FIDELITY = singles([1.0, 0.6, 0.6, 2.0])
 _MIXES: dict[Task, tuple[tuple[float, ...], tuple[float, ...]]] = {
     # each kind's share of the episodes, and the share of each kind that is pushed
     "all": ((0.44, 0.18, 0.22, 0.16), (0.15, 0.25, 0.25, 0.6)),
@@ -118,7 +118,7 @@ def _targets(
     targets[shaky] += rng.normal(
         0, rng.uniform(0, 1.2 * variety.DETECTOR_ERROR, (shaky.sum(), 1, 1, 1)), targets[shaky].shape
     )
-    return within_reach(body, scales, pose[:, 0], targets).astype(np.float32), far.any(axis=1)
+    return within_reach(body, scales, pose[:, 0], targets).astype(np.float32), far.max(axis=1)
 
 
 def draw_tracks(rng: np.random.Generator, dynamics: Dynamics, clips: Sequence[Clip], task: Task, count: int) -> Tracks:
@@ -134,5 +134,5 @@ def draw_tracks(rng: np.random.Generator, dynamics: Dynamics, clips: Sequence[Cl
     forces = variety.forces(rng, body, count) * (rng.random(count) < np.array(pushed)[kinds])[:, None, None]
     push = _push_torques(body, figure.scales, motions[np.arange(count), (push_time * CONTROL_HZ).astype(int)], forces)
     start, portrait = _starts(dynamics, figure, motions[:, 0], *_misjudge(rng, body, figure, motions[:, 0]))
-    known, fidelity = rng.random(count) < 0.75, np.where(far, np.float32(0.1), _FIDELITY[kinds])
+    known, fidelity = rng.random(count) < 0.75, np.where(far, singles(0.1), _FIDELITY[kinds])
     return jax.device_put(Tracks(figure, portrait, start, targets, active, known, reference, fidelity, push, push_time))

@@ -27,8 +27,8 @@ INERTIA = 8.0
 def _lift_paths(
     body: Body, figure: Figure, angles: AnyArray, paths: AnyArray, trust: float, inertia: float
 ) -> Float[Array, "trial frame dof"]:
-    def lift_path(figure: Figure, start: Array, path: Array) -> Array:
-        def misfit(angles: Array, targets: Array) -> Array:
+    def lift_path(figure: Figure, start: AnyArray, path: AnyArray) -> Array:
+        def misfit(angles: Array, targets: AnyArray) -> Array:
             points = keypoints(body, figure.scales, angles)
             gaps = figure.camera.project(points)[body.effector_index] - targets
             return flat(gaps / WRIST_ERROR, posture.intrusion(body, points) / fit.RANGE_TOLERANCE)

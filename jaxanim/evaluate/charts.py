@@ -64,4 +64,4 @@ def write_comparisons(folder: Path, body: Body, report: MotionReport) -> None:
     for number, name in enumerate(dict.fromkeys(takes.names)):
         trials = np.flatnonzero((np.array(takes.names) == name) & (takes.cast.figure.camera.yaw == 0))
         path = folder / f"{number:02d}_{Path(name).name.partition('.')[0]}.mp4"
-        write_video(path, map(frames, trials), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)
+        write_video(path, map(frames, trials.tolist()), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)

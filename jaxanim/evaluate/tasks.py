@@ -44,7 +44,7 @@ def measure_reaching(policy: Policy, model: Learned, cast: Cast, targets: np.nda
     body, seconds = model.body, np.arange(_FRAMES) / CONTROL_HZ
     people = zip(np.asarray(cast.figure.scales), cast.pose, targets, strict=True)
     script = Script(np.stack([reach_paths(body, *person, seconds) for person in people]))
-    figures = {}
+    figures: dict[str, float] = {}
     for suffix, world in WORLDS.items():
         wrists = world(policy, model, cast, script).pose[:, _DEADLINE:, body.effector_index]
         worst = distance(wrists, targets[:, None]).max(axis=1)
@@ -86,7 +86,7 @@ def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, cas
 def measure_drift(policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
     """How far keypoints move in a minute with no goal: from the first frame, and after settling for 2 s."""
     script = Script(_holding(model.body, cast, 60 * CONTROL_HZ), active=np.zeros((1, 1), bool))
-    figures = {}
+    figures: dict[str, float] = {}
     for suffix, world in WORLDS.items():
         pose = world(policy, model, cast, script).pose[:, :, 1:]
         figures[f"hold_error{suffix}"] = distance(pose[:, -1], pose[:, 0]).mean()

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, singles
 from jaxanim.control.policy import Policy
 from jaxanim.evaluate.baseline import simulate_3d
 from jaxanim.evaluate.trials import WORLDS, Cast, Script, distance, in_simulator
@@ -59,7 +59,7 @@ class Takes:
         return cls(Cast.sight(rng, body, figure, angles[:, 0]), names, angles, np.asarray(film(camera, points)), real)
 
     def as_children(self, rng: np.random.Generator, body: Body) -> "Takes":
-        scales = np.float32([CHILD.get(bone.tip.rpartition("_")[2], 1) for bone in body.bones])
+        scales = singles([CHILD.get(bone.tip.rpartition("_")[2], 1) for bone in body.bones])
         figure = self.cast.figure.replace(scales=np.tile(scales, (len(self.names), 1)))
         pose = np.asarray(film(figure.camera, keypoints_of_motion(body, figure.scales, self.angles)))
         return Takes(Cast.sight(rng, body, figure, self.angles[:, 0]), self.names, self.angles, pose, self.real)

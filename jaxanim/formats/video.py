@@ -56,10 +56,15 @@ def write_video(path: Path, chunks: Iterable[Iterable[Frame]], size: tuple[int, 
         (_movie if suffix in _ENCODERS else _gif if suffix else _pngs)(draft, size, fps) as write,
         ThreadPoolExecutor(1) as thread,
     ):
-        pending = thread.submit(list, ())
+
+        def encode(chunk: Iterable[Frame]) -> None:
+            for frame in chunk:
+                write(frame)
+
+        pending = thread.submit(encode, ())
         for chunk in chunks:
             pending.result()
-            pending = thread.submit(list, map(write, chunk))
+            pending = thread.submit(encode, chunk)
         pending.result()
 
 
@@ -83,7 +88,7 @@ def _movie(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
             if size != (stream.width, stream.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")
-            container.mux(stream.encode(converter.reformat(picture, format="yuv420p", dst_colorspace="ITU709")))
+            container.mux(stream.encode(converter.reformat(picture, format="yuv420p", dst_colorspace=_BT709)))
 
         yield write
         container.mux(stream.encode())
@@ -107,7 +112,8 @@ def _gif(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
             argb = np.zeros((256, 4), np.uint8)
             colours = np.reshape(indexed.getpalette() or [], (-1, 3))[:255]
             argb[: len(colours)] = np.insert(colours, 0, 255, axis=1)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray((np.asarray(indexed), argb), "pal8")))
+            picture = av.VideoFrame.from_ndarray((np.asarray(indexed), argb), "pal8")  # type: ignore[arg-type]
+            container.mux(stream.encode(picture))
 
         yield write
         container.mux(stream.encode())

@@ -34,7 +34,7 @@ def least_squares(residuals: Callable[[Tree], Array], guess: Tree, iterations: i
     def linearise(values: Array) -> tuple[Array, Array]:
         return jax.jacfwd(lambda values: (residuals(unravel(values)),) * 2, has_aux=True)(values)
 
-    def improve(_: int, search: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(iteration: int, search: tuple[Array, ...]) -> tuple[Array, ...]:
         trial, damping, *best = search
         jacobian, errors = linearise(trial)
         normal = jnp.matmul(jacobian.T, jacobian, precision="highest")
@@ -47,7 +47,7 @@ def least_squares(residuals: Callable[[Tree], Array], guess: Tree, iterations: i
         return values - step, damping, *best
 
     search = (start, jnp.float32(300), jnp.float32(np.inf), start, jnp.eye(start.size), jnp.zeros_like(start))
-    _, _, cost, values, _, _ = jax.lax.fori_loop(0, iterations + 1, improve, search)
+    cost, values = jax.lax.fori_loop(0, iterations + 1, improve, search)[2:4]
     return unravel(values), cost
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, minimum_jerk
+from jaxanim.arrays import AnyArray, minimum_jerk, singles
 from jaxanim.motion import posture
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Camera, Figure
@@ -33,13 +33,13 @@ def figures(rng: np.random.Generator, body: Body, count: int) -> Figure:
         pitch=rng.normal(0, 0.08, count),
         nearness=rng.uniform(0.03, 0.22, count),
     )
-    return jax.tree.map(np.float32, Figure(scales, camera))
+    return jax.tree.map(singles, Figure(scales, camera))
 
 
 @partial(jax.jit, static_argnums=0)
 def _settle(body: Body, angles: Float[AnyArray, "pose dof"]) -> tuple[Array, Array]:
-    def settle(angles: Array) -> tuple[Array, Array]:
-        angles += posture.usual_angles(body, angles) - body.of_hinges("usual")[:, 0]
+    def settle(angles: AnyArray) -> tuple[Array, Array]:
+        angles = posture.usual_angles(body, angles) + angles - body.of_hinges("usual")[:, 0]
         points = keypoints(body, np.ones(len(body.bones), np.float32), angles)
         return angles, posture.overreach(body, angles).max() + posture.intrusion(body, points).max() == 0
 
@@ -136,4 +136,4 @@ def sightings(
     error = np.where(np.isin(body.joints, ["spine", "chest"]), np.inf, DETECTOR_ERROR)
     depth = depth + rng.normal(0, DEPTH_ERROR, (len(depth), len(body.bones))) @ body.chains.T
     sighting = Sighting(pose + rng.normal(0, DETECTOR_ERROR, pose.shape), depth, np.tile(error, (len(pose), 1)))
-    return jax.tree.map(np.float32, sighting)
+    return jax.tree.map(singles, sighting)

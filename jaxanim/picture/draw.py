@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8, UInt32
 
-from jaxanim.arrays import AnyArray, smoothstep
+from jaxanim.arrays import AnyArray, smoothstep, total
 from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, pack, unpack
 from jaxanim.picture.warp import Rig, coverage, unrest, warp
@@ -13,7 +13,7 @@ from jaxanim.picture.warp import Rig, coverage, unrest, warp
 
 def _by_owner(rig: Rig, values: Float[Array, "joint"]) -> Float[Array, "side side"]:
     owner = jnp.asarray(rig.photo >> 24)
-    return sum(jnp.where(owner == joint, values[joint], 0) for joint in range(len(rig.body.joints)))
+    return total(jnp.where(owner == joint, values[joint], 0) for joint in range(len(rig.body.joints)))
 
 
 def layers(
@@ -29,17 +29,17 @@ def layers(
 
 def _shrink(plane: Array) -> Float[Array, "256 256"]:
     factor = len(plane) // SIDE
-    rows = sum(plane.reshape(SIDE, factor, -1)[:, n] for n in range(factor))
-    return sum(rows.reshape(SIDE, SIDE, factor)[..., n] for n in range(factor)) / factor**2
+    rows = total(plane.reshape(SIDE, factor, -1)[:, n] for n in range(factor))
+    return total(rows.reshape(SIDE, SIDE, factor)[..., n] for n in range(factor)) / factor**2
 
 
 def _enlarge(plane: Float[Array, "256 256"], factor: int) -> Array:
-    """Bilinear, as sums of shifted copies: `jax.image.resize` multiplies matrices, which costs more than the generator."""
+    """Bilinear, as sums of shifted copies: the matrix products of `jax.image.resize` cost more than the generator."""
     offsets = (np.arange(factor, dtype=np.float32) + 0.5) / factor - 0.5
     weights = [np.maximum(1 - np.abs(offsets - shift), 0) for shift in (-1, 0, 1)]
     wide = jnp.pad(plane, 1, mode="edge")
-    wide = sum(wide[:, n : n + SIDE, None] * weights[n][None, None] for n in range(3)).reshape(SIDE + 2, -1)
-    return sum(wide[n : n + SIDE, None] * weights[n][None, :, None] for n in range(3)).reshape(SIDE * factor, -1)
+    wide = total(wide[:, n : n + SIDE, None] * weights[n][None, None] for n in range(3)).reshape(SIDE + 2, -1)
+    return total(wide[n : n + SIDE, None] * weights[n][None, :, None] for n in range(3)).reshape(SIDE * factor, -1)
 
 
 def _pose_drawing(rig: Rig, keypoints: Array, factor: int) -> list[Array]:
@@ -59,7 +59,7 @@ def generator_input(
     rig: Rig, keypoints: Float[AnyArray, "joint 2"], canvas: UInt32[Array, "side side"]
 ) -> Float[Array, "256 256 8"]:
     moving = np.isin(np.arange(len(rig.body.joints)), rig.body.limb_joints[:, 1:])
-    left = _by_owner(rig, moving * unrest(rig, keypoints, 0.02, 0.15)) * (jnp.asarray(rig.background >> 24) > 0)
+    left = _by_owner(rig, unrest(rig, keypoints, 0.02, 0.15) * moving) * (jnp.asarray(rig.background >> 24) > 0)
     colour = [_shrink(channel) / 255 for channel in unpack(canvas)[:3]]
     drawing = _pose_drawing(rig, jnp.asarray(keypoints), len(canvas) // SIDE)
     return jnp.stack([*colour, *drawing, _shrink(coverage(canvas)[1]), _shrink(left)], axis=-1)

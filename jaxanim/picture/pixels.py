@@ -39,7 +39,7 @@ def lookup(textures: UInt32[AnyArray, "layer side side"], layer: Int[Array, ""] 
 
 
 def mix(start: AnyArray | float, end: AnyArray | float, share: Array) -> Array:
-    return start + share * (end - start)
+    return share * (end - start) + start
 
 
 def grid(side: int) -> tuple[Array, Array]:

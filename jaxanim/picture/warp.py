@@ -6,7 +6,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, UInt32
 
-from jaxanim.arrays import AnyArray, length, smoothstep
+from jaxanim.arrays import AnyArray, length, singles, smoothstep
 from jaxanim.motion.body import Body
 from jaxanim.picture.pixels import Channels, lookup, mix, pack, paint, unpack
 
@@ -47,7 +47,8 @@ def unrest(rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: fl
 
 def coverage(canvas: AnyArray) -> tuple[Array, Array]:
     """From a canvas's fourth byte, 0 to 1: how much the body covers each pixel, and how much a moved limb does."""
-    return tuple(jnp.asarray((canvas >> shift) & 15).astype(jnp.int32) / 15 for shift in (24, 28))
+    body, limb = (jnp.asarray((canvas >> shift) & 15).astype(jnp.int32) / 15 for shift in (24, 28))
+    return body, limb
 
 
 def _words(colour: Channels, body: Array, limb: Array) -> Array:
@@ -55,7 +56,7 @@ def _words(colour: Channels, body: Array, limb: Array) -> Array:
 
 
 def _unit(vector: AnyArray) -> Array:
-    return vector / length(vector)
+    return jnp.divide(vector, length(vector))
 
 
 def _turn(source: AnyArray, target: AnyArray) -> Float[Array, "2 2"]:
@@ -203,13 +204,13 @@ def warp(
     tips = joints[:, [1, 2, 2]]
     stirred = unrest(rig, keypoints, 0.02, 0.15)[tips]
     lower = depth[joints[:, 1:]].mean(axis=1) - depth[rig.body.index("spine", "neck")].mean()
-    behind = smoothstep(0.25, 0.4, lower)[:, None] * stirred * np.float32([[0, 1, 1]])
+    behind = smoothstep(0.25, 0.4, lower)[:, None] * stirred * singles([[0, 1, 1]])
     # Upper arms first, then the further forearm with its hand, then the nearer.
     order = jnp.argsort(jnp.where(np.array([[True, False, False]]), -np.inf, -lower[:, None]).ravel())
 
     def paint_next(canvas: Array, piece: Array) -> tuple[Array, None]:
         limb, n = jnp.divmod(piece, 3)
-        ends = (jax.lax.dynamic_slice_in_dim(chain[limb], n, 2) for chain in (before, now))
-        return _paint_piece(rig, piece + 1, *ends, stirred[limb, n], behind[limb, n], canvas), None
+        was, has = (jax.lax.dynamic_slice_in_dim(chain[limb], n, 2) for chain in (before, now))
+        return _paint_piece(rig, piece + 1, was, has, stirred[limb, n], behind[limb, n], canvas), None
 
     return jax.lax.scan(paint_next, _paint_body(rig, keypoints, shrugs, rig.background & 0xFFFFFF), order)[0]

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int, UInt8, UInt32
 
+from jaxanim.arrays import singles
 from jaxanim.motion.body import Body
 from jaxanim.picture.warp import Rig, warp
 from jaxanim.rig.cutout import Cutout, Layer
@@ -96,12 +97,12 @@ def assemble(
         body,
         textures=np.stack(textures),
         origins=origins.astype(np.float32),
-        extents=np.float32(
+        extents=singles(
             zoom * np.stack([_extent(layer, *bone) for layer, bone in zip(cutout.layers, bones, strict=True)])
         ),
-        radii=np.float32(zoom * cutout.radii),
-        keypoints=np.float32(marks.keypoints(body) * zoom + first),
-        knuckles=np.float32(np.array(chains)[:, 3] * zoom + first),
+        radii=singles(zoom * cutout.radii),
+        keypoints=singles(marks.keypoints(body) * zoom + first),
+        knuckles=singles(np.array(chains)[:, 3] * zoom + first),
         torso=np.array(marks.torso * zoom, np.float32),
         background=background,
         photo=pack_pixels(resample(picture, 1.0, corner.astype(float), (side, side)), owners),

@@ -69,4 +69,4 @@ def follow(frames: Iterable[Picture]) -> Iterator[Marks | None]:
     found = None
     for frame in frames:
         found = (found and blazepose.find_landmarks(frame, found.region)) or next(iter(_people(frame)), None)
-        yield found and _marks(frame, found, hands=False)
+        yield _marks(frame, found, hands=False) if found else None

@@ -10,7 +10,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxanim.arrays import length, take
+from jaxanim.arrays import AnyArray, length, take, total
 from jaxanim.config import DynamicsConfig
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import fingerprint
@@ -72,7 +72,7 @@ def losses(config: DynamicsConfig, model: Learned, data: Episodes, key: PRNGKeyA
         start = _state_at(data, episode, frame)
         return _drift(model, data, config.horizon, take(data.figure, episode), start, episode, frame)
 
-    def from_start(figures: Figure, angles: Array, episode: Array) -> Array:
+    def from_start(figures: Figure, angles: AnyArray, episode: Array) -> Array:
         figure = take(figures, episode)
         start = model.start(figure, angles[episode])
         return _drift(model, data, config.horizon, figure, start, episode, jnp.zeros_like(episode))
@@ -96,7 +96,7 @@ def epoch(
 
     def loss(params: optax.Params, key: PRNGKeyArray) -> tuple[Array, Metrics]:
         terms = losses(config, run.model.replace(params=params), train, key)
-        return sum(terms.values()), terms
+        return total(terms.values()), terms
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser = carry
@@ -107,15 +107,15 @@ def epoch(
     (params, optimiser), terms = jax.lax.scan(update, (run.model.params, run.optimiser), keys)
     model = run.model.replace(params=params)
     held_out = losses(config, model, validation, jax.random.key(0), repeats=16)
-    total = sum(held_out.values())
-    better = total < run.best_loss
+    score = total(held_out.values())
+    better = score < run.best_loss
     stale = jnp.where(better, 0, run.stale_epochs + 1)
     drop = stale >= config.patience
     best = jax.tree.map(partial(jnp.where, better), model, run.best)
     metrics = {f"loss/{name}": value.mean() for name, value in terms.items()}
     metrics |= {f"validation/{name}": value for name, value in held_out.items()}
-    run = Run(model, optimiser, best, jnp.minimum(total, run.best_loss), stale * ~drop, run.drops + drop)
-    return run, metrics | {"validation/total": total, "learning_rate": rate}
+    run = Run(model, optimiser, best, jnp.minimum(score, run.best_loss), stale * ~drop, run.drops + drop)
+    return run, metrics | {"validation/total": score, "learning_rate": rate}
 
 
 def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:

@@ -10,7 +10,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float, UInt8
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, total
 from jaxanim.config import GeneratorConfig
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.picture.generator import CHANNELS, SIDE, Generator, PatchDiscriminator, UNet, licence
@@ -84,7 +84,7 @@ def update(config: GeneratorConfig, run: Run, lpips: LPIPS | None, batch: Crops,
         ]
         terms = _likeness(lpips, picture, real, config.perceptual_batch)
         terms |= {"adversarial": jnp.mean((verdict - 1) ** 2), "matching": sum(gaps) / len(gaps)}
-        return sum(getattr(config, name) * value for name, value in terms.items()), (terms, picture)
+        return total(getattr(config, name) * value for name, value in terms.items()), (terms, picture)
 
     gradient, (terms, picture) = jax.grad(generator_loss, has_aux=True)(run.generator.params)
 

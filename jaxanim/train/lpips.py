@@ -6,7 +6,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, length
+from jaxanim.arrays import AnyArray, length, singles
 from jaxanim.errors import InputError
 from jaxanim.formats.downloads import Wheel
 
@@ -17,7 +17,7 @@ _HEADS = Wheel(
 _HEAD_BYTES = ((6513, 64), (6777, 128), (5481, 256), (3425, 512), (1369, 512))
 """Where each block's weights lie in that file, and how many. Its hash is fixed, so it need not be unpickled."""
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
-_MEAN, _SPREAD = np.float32([[[[0.485, 0.456, 0.406]]], [[[0.229, 0.224, 0.225]]]])[:, None]
+_MEAN, _SPREAD = singles([[[[0.485, 0.456, 0.406]]], [[[0.229, 0.224, 0.225]]]])[:, None]
 Pictures = Float[AnyArray, "picture height width 3"]
 
 

@@ -10,9 +10,9 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxanim.arrays import AnyArray, take
+from jaxanim.arrays import AnyArray, take, total
 from jaxanim.control.env import Env, Episode, Outcome
-from jaxanim.control.policy import Actor, Normaliser, Policy
+from jaxanim.control.policy import NOTES, Actor, Normaliser, Policy
 from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.run import Metrics
 
@@ -58,7 +58,7 @@ class Learner(struct.PyTreeNode):
         actor_key, critic_key = jax.random.split(key)
         actor, blank = Actor(actions, width), jnp.zeros(observations)
         spread = jnp.full(actions, jnp.log(_FIRST_SPREAD), jnp.float32)
-        policy = Policy(actor, actor.init(actor_key, blank)["params"], spread, Normaliser.empty(observations))
+        policy = Policy(actor, actor.init(actor_key, blank, jnp.zeros(NOTES))["params"], spread, Normaliser.empty(observations))
         learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], ())
         return learner.replace(optimiser=MUON.init(learner.trainable))
 
@@ -77,6 +77,8 @@ class Learner(struct.PyTreeNode):
 
 class Samples(struct.PyTreeNode):
     observation: Float[Array, "*batch observation"]
+    notes: Float[Array, "*batch note"]
+    """PPO takes these as given; only fine-tuning teaches the policy what to write."""
     persisting: Float[Array, "*batch term"]
     action: Float[Array, "*batch dof"]
     log_chance: Float[Array, "*batch"]
@@ -99,10 +101,13 @@ def collect(
 
     def act(episode: Episode, noise: Array, track: Array) -> tuple[Episode, tuple[Samples, Outcome]]:
         observation, persisting = env.observe(episode), _persisting(sizes, episode)
-        action = policy(observation) + jnp.exp(policy.log_spread) * noise
-        episode, outcome = env.step_or_reset(episode, action, track)
+        notes = episode.character.notes
+        action, written = policy(observation, notes)
+        action += jnp.exp(policy.log_spread) * noise
+        episode, outcome = env.step_or_reset(episode.with_notes(written), action, track)
         sample = Samples(
             observation,
+            notes,
             persisting,
             action,
             _log_chance(noise, policy.log_spread),
@@ -124,7 +129,7 @@ def advantages(
     discount: float | Array,
     gae_lambda: float | Array,
 ) -> Float[Array, "time env"]:
-    """Generalised advantage estimates. Nothing follows a fall; what follows a time-out is unknown, so it teaches nothing."""
+    """Generalised advantage estimates. Nothing follows a fall; a time-out hides what follows, so teaches nothing."""
     surprises = (rewards + discount * values[1:] * ~fell - values[:-1]) * ~timed_out
 
     def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -138,10 +143,10 @@ def advantages(
 def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Array, "sample"]) -> Metrics:
     policy = learner.policy
 
-    def log_chance(observation: Array, action: Array) -> Array:
-        return _log_chance((action - policy(observation)) * jnp.exp(-policy.log_spread), policy.log_spread)
+    def log_chance(observation: Array, notes: Array, action: Array) -> Array:
+        return _log_chance((action - policy(observation, notes)[0]) * jnp.exp(-policy.log_spread), policy.log_spread)
 
-    ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.action) - batch.log_chance)
+    ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.notes, batch.action) - batch.log_chance)
     scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
     return {
         "loss/policy": -jnp.minimum(ratio * scaled, ratio.clip(1 - sizes.clip, 1 + sizes.clip) * scaled).mean(),
@@ -158,7 +163,7 @@ def improve(
     def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
         def loss(trainable: tuple) -> tuple[Array, Metrics]:
             terms = _losses(learner.trained(trainable), sizes, take(samples, chosen), advantage[chosen])
-            return sum(terms.values()), terms
+            return total(terms.values()), terms
 
         gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
         trainable, optimiser = descend(MUON, gradient, learner.optimiser, learner.trainable, sizes.learning_rate)

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
 from jaxanim import console
-from jaxanim.arrays import take
+from jaxanim.arrays import singles, take
 from jaxanim.config import DatasetConfig
 from jaxanim.control.push import overlap
 from jaxanim.errors import InputError
@@ -56,14 +56,14 @@ def _disturbances(
     noise = level * (rng.normal(size=shape) + 4 * gaussian_filter1d(rng.normal(size=shape), 4, axis=1))
     onsets = rng.integers(steps, size=count)
     forces = variety.forces(rng, body, count) * rng.choice([0, 1, 2], (count, 1, 1), p=[0.5, 0.4, 0.1])
-    shoves = jax.vmap(partial(torque_of_forces, body))(scales, motions[np.arange(count), onsets], np.float32(forces))
+    shoves = jax.vmap(partial(torque_of_forces, body))(scales, motions[np.arange(count), onsets], singles(forces))
     during = overlap(np.arange(steps), onsets[:, None] / CONTROL_HZ, rng.uniform(0.1, 0.4, (count, 1)))
-    return noise * body.of_hinges("strength"), during[..., None] * np.asarray(shoves)[:, None]
+    return noise * body.of_hinges("strength"), np.asarray(during[..., None] * shoves[:, None])
 
 
 def plain_figures(body: Body, count: int) -> Figure:
     """The table's proportions, seen from the front."""
-    camera = Camera(*np.tile(np.float32([[0], [0], [PHOTO_NEARNESS]]), count))
+    camera = Camera(*(np.full(count, value, np.float32) for value in (0, 0, PHOTO_NEARNESS)))
     return Figure(np.ones((count, len(body.bones)), np.float32), camera)
 
 

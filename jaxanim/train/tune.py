@@ -4,16 +4,25 @@ from functools import partial
 
 import jax
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxanim.arrays import length, take
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import Policy
 from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
 
+_DEPTH_WEIGHT = 0.3
 _NOISE = 0.02
 """On each action, so that the policy learns to correct small errors, such as the model's own."""
+
+
+def _misjudgement(env: Env, episode: Episode, notes: Float[Array, "note"]) -> Float[Array, ""]:
+    """How far the first notes are from each bone's true depth. Asking for that teaches memory faster than reward does."""
+    depth = take(env.tracks.figure.camera, episode.track).view(episode.character.state.memory.points)[:, 2]
+    truth = jax.lax.stop_gradient(1.4 * (depth[1:] - depth[env.dynamics.body.parents]))
+    return length((notes[: len(truth)] - truth)[:, None], floor=0.02).mean()
 
 
 @partial(jax.jit, static_argnames=("updates", "horizon"))
@@ -33,7 +42,10 @@ def iterate(
         held = jax.lax.stop_gradient(episode.character)
         character = jax.tree.map(lambda live, held: held + damping * (live - held), episode.character, held)
         episode = episode.replace(character=character)
-        return env.step_or_reset(episode, policy(env.observe(episode)) + _NOISE * noise, track)
+        action, notes = policy(env.observe(episode), character.notes)
+        misjudged = _misjudgement(env, episode, notes)
+        episode, outcome = env.step_or_reset(episode.with_notes(notes), action + _NOISE * noise, track)
+        return episode, outcome.replace(reward=outcome.reward - _DEPTH_WEIGHT * misjudged, terms=outcome.terms | {"notes": -misjudged})
 
     def loss(params: optax.Params, episodes: Episode, key: PRNGKeyArray) -> tuple[Array, tuple[Episode, Outcome]]:
         noise_key, track_key = jax.random.split(key)

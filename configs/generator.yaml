@@ -1,0 +1,8 @@
+# The shipped generator: sized for two CPU cores, so it trains on small crops at a high rate.
+iterations: 260
+learning_rate: 1.2e-3
+discriminator_rate: 4.0e-4
+pixel: 2.0
+adversarial: 0.1
+matching: 0.3
+perceptual: 5.0
