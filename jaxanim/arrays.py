@@ -15,9 +15,14 @@ AnyArray = Array | np.ndarray
 Tree = TypeVar("Tree")
 
 
+def dot(first: AnyArray, second: AnyArray) -> Array:
+    """Over a short last axis, written out: XLA's reductions over 2 or 3 values cost as much as a network layer."""
+    return total(first[..., axis] * second[..., axis] for axis in range(first.shape[-1]))
+
+
 def length(vectors: Float[AnyArray, "*batch axis"], floor: float = 1e-4) -> Float[Array, "*batch"]:
     """Euclidean length, rounded off below `floor` so that its gradient is finite at zero."""
-    return jnp.sqrt(jnp.sum(vectors * vectors, axis=-1) + floor * floor)
+    return jnp.sqrt(dot(vectors, vectors) + floor * floor)
 
 
 def sincos(angle: Float[AnyArray, "*batch"]) -> tuple[Float[Array, "*batch"], Float[Array, "*batch"]]:

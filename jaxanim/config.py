@@ -93,7 +93,7 @@ class GeneratorConfig(Settings):
 
 
 class RewardWeights(Settings):
-    task: Weight = 1.0
+    task: Weight = 1.3
     upright: Weight = 0.3
     control: Weight = 0.003
     alive: Weight = 1.0
@@ -114,26 +114,26 @@ class PolicyConfig(Settings):
     width: Count = 128
     tracks: Count = 4096
     """Episodes drawn at a time; resets choose among them, and they are redrawn as they wear out."""
-    iterations: Natural = 200
+    iterations: Natural = 60
     """Of PPO."""
     envs: Count = 2048
-    unroll: Count = 16
+    unroll: Count = 12
     """Steps of each environment in one PPO iteration."""
-    epochs: Count = 3
-    minibatches: Count = 16
-    learning_rate: Rate = 1e-3
-    discount: Share = 0.92
-    gae_lambda: Share = 0.9
+    epochs: Count = 2
+    minibatches: Count = 12
+    learning_rate: Rate = 2e-3
+    discount: Share = 0.88
+    gae_lambda: Share = 0.75
     clip: Rate = 0.2
     entropy: Weight = 0.0
-    tune_iterations: Natural = 200
+    tune_iterations: Natural = 150
     """Of fine-tuning by gradients through the learned model, after PPO."""
     tune_updates: Count = 25
     """In each of those iterations."""
-    tune_envs: Count = 64
-    tune_horizon: Count = 24
-    tune_learning_rate: Rate = 2e-3
-    tune_damping: Share = 0.92
+    tune_envs: Count = 48
+    tune_horizon: Count = 32
+    tune_learning_rate: Rate = 3e-3
+    tune_damping: Share = 0.98
     """The share of the gradient that passes back through each step."""
     seed: Seed = 666
 

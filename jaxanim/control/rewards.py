@@ -7,7 +7,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, length
+from jaxanim.arrays import AnyArray, dot, length
 from jaxanim.control.goal import NOW, Goal
 from jaxanim.control.policy import ACTION_SCALE, Character
 from jaxanim.motion import posture
@@ -35,17 +35,22 @@ class Transition(struct.PyTreeNode):
 Term = Callable[[Transition], Float[Array, ""]]
 
 
+def _mean(values: Float[Array, "few"]) -> Float[Array, ""]:
+    """As a matrix product: on a CPU, XLA's own reduction over so few values is ten times slower."""
+    return values @ np.full(len(values), 1 / len(values), np.float32)
+
+
 def task(step: Transition) -> Float[Array, ""]:
     """Minus the distance of the active effectors from their targets."""
     gaps = step.after.state.pose[step.body.effector_index] - step.goal.targets[NOW]
-    return -jnp.mean(length(gaps, _FLOOR) * step.goal.active)
+    return -_mean(length(gaps, _FLOOR) * step.goal.active)
 
 
 def upright(step: Transition) -> Float[Array, ""]:
     """Minus the squared 2D distance of the neck and head from the reference's."""
     joints = step.body.index("neck", "head")
     gaps = step.after.state.pose[joints] - step.figure.camera.project(step.reference[joints])
-    return -jnp.mean(jnp.sum(gaps**2, axis=-1))
+    return -_mean(dot(gaps, gaps))
 
 
 def control(step: Transition) -> Float[Array, ""]:
@@ -64,13 +69,13 @@ def imitate(step: Transition) -> Float[Array, ""]:
     gaps = length(step.after.state.pose - step.figure.camera.project(step.reference), _FLOOR)
     trunk = np.setdiff1d(np.arange(1, len(gaps)), body.limb_joints[:, 1:])
     limbs = gaps[body.limb_joints[:, 1]] + gaps[body.effector_index] * ~step.goal.active
-    return -(gaps[trunk].mean() + limbs.mean()) * step.fidelity
+    return -(_mean(gaps[trunk]) + _mean(limbs)) * step.fidelity
 
 
 def depth(step: Transition) -> Float[Array, ""]:
     """Minus the 3D distance of each bone from the reference's, with their bases together."""
     gaps = step.after.state.memory.points - step.reference
-    return -jnp.mean(length(gaps[1:] - gaps[step.body.parents], _FLOOR))
+    return -_mean(length(gaps[1:] - gaps[step.body.parents], _FLOOR))
 
 
 def smooth(step: Transition) -> Float[Array, ""]:
@@ -81,7 +86,7 @@ def smooth(step: Transition) -> Float[Array, ""]:
 def steady(step: Transition) -> Float[Array, ""]:
     """Minus the keypoints' 2D jerk, in torso lengths per step cubed."""
     jerk = step.after.state.change - 2 * step.before.state.change + step.before.earlier_change
-    return -jnp.mean(length(jerk, _FLOOR / 4))
+    return -_mean(length(jerk, _FLOOR / 4))
 
 
 def anatomy(step: Transition) -> Float[Array, ""]:

@@ -23,7 +23,7 @@ from jaxanim.motion.retarget import Clip
 EPISODE_STEPS = 4 * CONTROL_HZ
 _KINDS = RECORDED, GENERATED, REACHING, STILL = range(4)
 _IDLE = np.array([0.08, 0.2, 0.2, 0.5])
-_FIDELITY = singles([1.0, 0.6, 0.6, 2.0])
+_FIDELITY = singles([1.5, 0.6, 0.6, 2.0])
 _MIXES: dict[Task, tuple[tuple[float, ...], tuple[float, ...]]] = {
     # each kind's share of the episodes, and the share of each kind that is pushed
     "all": ((0.44, 0.18, 0.22, 0.16), (0.15, 0.25, 0.25, 0.6)),

@@ -72,5 +72,7 @@ def save_checkpoint(folder: Path, label: dict[str, Any], weights: Weights, **par
         for name, arrays in {"weights": weights, **parts}.items():
             # Host arrays: Orbax ties device arrays to the kind of device that they were on.
             orbax.save_pytree(draft / name, jax.tree.map(np.asarray, arrays))
+            for marker in (draft / name).rglob("commit_success.txt"):
+                marker.write_text("complete\n")  # Orbax puts this machine's path there, and checkpoints get shared
         label = label | {"format": "checkpoint", "version": VERSION, "fingerprint": fingerprint(weights)}
         (draft / LABEL).write_text(json.dumps(label, indent=1) + "\n")

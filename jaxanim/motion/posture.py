@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, length
+from jaxanim.arrays import AnyArray, dot, length
 from jaxanim.motion.body import Body
 
 TRUNK_RADIUS = 0.24
@@ -33,8 +33,9 @@ def intrusion(body: Body, points: Float[AnyArray, "joint 3"]) -> Float[Array, "e
     """How deep each lower limb reaches into the trunk or the head, in torso lengths."""
     neck, head = points[body.index("neck", "head")]
     middles, ends = points[body.limb_joints[:, 1]], points[body.effector_index]
-    probes = jnp.stack([middles, (middles + ends) / 2, ends])
-    neck, head = neck[None, None], head[None, None]
-    along = jnp.clip(jnp.sum(probes * neck, axis=-1, keepdims=True), 0, 0.9)
-    depth = jnp.maximum(TRUNK_RADIUS - length(probes - along * neck), HEAD_RADIUS - length(probes - head))
-    return jnp.maximum(depth.max(axis=0), 0)
+    neck, head, deepest = neck[None], head[None], jnp.zeros(len(ends))
+    for probe in (middles, (middles + ends) / 2, ends):
+        nearest = jnp.clip(dot(probe, neck), 0, 0.9)[:, None] * neck
+        depth = jnp.maximum(TRUNK_RADIUS - length(probe - nearest), HEAD_RADIUS - length(probe - head))
+        deepest = jnp.maximum(deepest, depth)
+    return deepest

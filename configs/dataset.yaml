@@ -1,0 +1,2 @@
+# The dataset of the shipped dynamics model and policy.
+episodes: 8192
