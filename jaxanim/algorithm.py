@@ -12,6 +12,7 @@ from jaxanim.control.policy import Character, Policy, Portrait, load_controller
 from jaxanim.motion.learned import Learned
 from jaxanim.picture.draw import draw
 from jaxanim.picture.generator import Generator
+from jaxanim.picture.pixels import rgb
 from jaxanim.picture.warp import Rig
 
 
@@ -69,4 +70,4 @@ def synthesize(models: Models, actor: Actor, start: Character, cues: Cue) -> Foo
         )
 
     end, drawn = jax.lax.scan(step, start, cues)
-    return Footage(*drawn, end)
+    return Footage(rgb(drawn[0]), drawn[1], end)

@@ -56,6 +56,15 @@ def total(parts: Iterable[AnyArray]) -> Array:
     return jnp.asarray(reduce(operator.add, parts))
 
 
+def settled(values: Float[AnyArray, "*shape"]) -> Float[Array, "*shape"]:
+    """The same values, computed once and stored.
+
+    XLA copies cheap arithmetic into every reader, however long the chain, and on a CPU it fuses across
+    `optimization_barrier`. It does not copy a division.
+    """
+    return jnp.divide(values, 1 + 0 * values)
+
+
 def flat(*parts: AnyArray) -> Float[Array, "feature"]:
     return jnp.concatenate([jnp.ravel(part) for part in parts])
 

@@ -22,7 +22,7 @@ from jaxanim.formats.tables import write_poses
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.person import Canvas, Person
-from jaxanim.picture.draw import draw
+from jaxanim.picture.draw import draw_each
 from jaxanim.scene import Push, Scene, Torque, Track
 
 CHUNK = 8
@@ -42,7 +42,7 @@ def _move(models: Models, portrait: Portrait, start: Character, cues: Cue) -> tu
 
 @jax.jit
 def _draw_each(models: Models, actor: Actor, motion: Float[AnyArray, "frame joint 3"]) -> Array:
-    return jax.lax.map(lambda own: draw(actor.rig, models.generator, actor.keypoints(own[:, :2]), own[:, 2]), motion)
+    return draw_each(actor.rig, models.generator, jax.vmap(actor.keypoints)(motion[..., :2]), motion[..., 2])
 
 
 def mark(frame: Frame, points: Float[np.ndarray, "_ 2"], colour: tuple[int, int, int], radius: float) -> None:

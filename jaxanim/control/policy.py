@@ -142,7 +142,9 @@ class Actor(nn.Module):
         gated = gain * nn.Dense(self.width // 2)(given)
         hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
         output = nn.Dense(self.actions + 2 * NOTES, kernel_init=nn.initializers.normal(0.003))
-        action, written, openness = jnp.split(output(flat(hidden, gated, 0.3 * given)), [self.actions, self.actions + NOTES])
+        action, written, openness = jnp.split(
+            output(flat(hidden, gated, 0.3 * given)), [self.actions, self.actions + NOTES]
+        )
         return action, nn.sigmoid(openness - 1) * (nn.tanh(written) - notes) + notes
 
 

@@ -14,7 +14,7 @@ from jaxanim.algorithm import Models
 from jaxanim.errors import InputError
 from jaxanim.formats.video import frame_rate, read_video
 from jaxanim.person import Person
-from jaxanim.picture.draw import draw
+from jaxanim.picture.draw import draw_each
 from jaxanim.restage import Crop, detected_pose
 from jaxanim.rig import detect
 from jaxanim.scene import Scene, Track
@@ -29,7 +29,7 @@ METHODS = {
     "_frozen": "frozen frame",
 }
 """By the suffix of their figures' names."""
-_draw, _features, _between = jax.jit(draw), jax.jit(LPIPS.features), jax.jit(LPIPS.between)
+_features, _between = jax.jit(LPIPS.features), jax.jit(LPIPS.between)
 Frames = UInt8[np.ndarray, "frame 256 256 3"]
 
 
@@ -79,7 +79,12 @@ def compare(models: Models, clip: Path, seconds: float) -> Comparison:
         "_wrists": (models.generator, video.poses[numbers], video.depths[numbers]),
     }
     drawn = {
-        suffix: np.stack([_draw(rig, generator, crop.points(pose), depth) for pose, depth in zip(*motion, strict=True)])
+        suffix: np.concatenate(
+            [
+                draw_each(rig, generator, crop.points(pose[None]), depth[None])
+                for pose, depth in zip(*motion, strict=True)
+            ]
+        )
         for suffix, (generator, *motion) in given.items()
     }
     return Comparison(real, drawn | {"_frozen": np.broadcast_to(real[0], real.shape)}, fps)

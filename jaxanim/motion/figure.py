@@ -1,6 +1,6 @@
 """One person as one camera sees them, and the state that dynamics advance."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -65,6 +65,7 @@ class State(struct.PyTreeNode):
     memory: Memory
 
 
+@runtime_checkable
 class Dynamics(Protocol):
     """The simulator or a learned model. Both are pytrees, so they pass through `jit` as arguments."""
 

@@ -34,7 +34,7 @@ def least_squares(residuals: Callable[[Tree], Array], guess: Tree, iterations: i
     def linearise(values: Array) -> tuple[Array, Array]:
         return jax.jacfwd(lambda values: (residuals(unravel(values)),) * 2, has_aux=True)(values)
 
-    def improve(iteration: int, search: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(iteration: Array, search: tuple[Array, ...]) -> tuple[Array, ...]:
         trial, damping, *best = search
         jacobian, errors = linearise(trial)
         normal = jnp.matmul(jacobian.T, jacobian, precision="highest")

@@ -54,7 +54,7 @@ def keypoints(body: Body, scales: Float[AnyArray, "bone"], angles: Float[AnyArra
 
 @keypoints.defjvp
 def _keypoint_velocities(
-    body: Body, primals: tuple[Array, Array], tangents: tuple[Array, Array]
+    body: Body, primals: tuple[AnyArray, AnyArray], tangents: tuple[AnyArray, AnyArray]
 ) -> tuple[Array, Array]:
     # The geometric Jacobian: a few products, where autodiff would unroll every hinge and compile for seconds.
     (scales, angles), (growth, rates) = primals, tangents

@@ -50,7 +50,7 @@ class MJX(struct.PyTreeNode):
         own = proportions(self.body, figure.scales)
         model = model.replace(**{name: getattr(model, name).at[1:].set(own[name]) for name in own})
 
-        def substep(_: int, motion: tuple[Array, Array]) -> tuple[Array, Array]:
+        def substep(_: Array, motion: tuple[Array, Array]) -> tuple[Array, Array]:
             data = mjx.step(model, blank.replace(qpos=motion[0], qvel=motion[1], ctrl=jnp.asarray(torque)))
             return data.qpos, data.qvel
 

@@ -1,13 +1,16 @@
 """The pictorial half of Algorithm 1: a rig and a pose in, a frame out."""
 
+import math
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8, UInt32
 
 from jaxanim.arrays import AnyArray, smoothstep, total
-from jaxanim.picture.generator import SIDE, Generator
-from jaxanim.picture.pixels import grid, pack, unpack
+from jaxanim.picture.generator import SIDE, Generator, licence
+from jaxanim.picture.pixels import grid, lookup, pack, paint, rgb, unpack
 from jaxanim.picture.warp import Rig, coverage, unrest, warp
 
 
@@ -33,13 +36,23 @@ def _shrink(plane: Array) -> Float[Array, "256 256"]:
     return total(rows.reshape(SIDE, SIDE, factor)[..., n] for n in range(factor)) / factor**2
 
 
-def _enlarge(plane: Float[Array, "256 256"], factor: int) -> Array:
-    """Bilinear, as sums of shifted copies: the matrix products of `jax.image.resize` cost more than the generator."""
-    offsets = (np.arange(factor, dtype=np.float32) + 0.5) / factor - 0.5
-    weights = [np.maximum(1 - np.abs(offsets - shift), 0) for shift in (-1, 0, 1)]
-    wide = jnp.pad(plane, 1, mode="edge")
-    wide = total(wide[:, n : n + SIDE, None] * weights[n][None, None] for n in range(3)).reshape(SIDE + 2, -1)
-    return total(wide[n : n + SIDE, None] * weights[n][None, :, None] for n in range(3)).reshape(SIDE * factor, -1)
+def _repaired(canvas: Array, change: Float[Array, "256 256 3"], allowed: Float[Array, "256 256"]) -> Array:
+    """The canvas plus the generator's change, enlarged to it."""
+    factor, block = len(canvas) // SIDE, 8
+    texture = pack([128 + 255 * change[..., n] for n in (0, 1, 2)] + [jnp.zeros_like(allowed)])[None]
+
+    def shader(x: Array, y: Array, words: Array) -> Array:
+        changes = lookup(texture, 0, (x + 0.5) / factor - 0.5, (y + 0.5) / factor - 0.5)
+        *colour, covered = unpack(words)
+        return pack([own + added - 128 for own, added in zip(colour, changes, strict=False)] + [covered])
+
+    def reaches(x: Array, y: Array, margin: float) -> Array:
+        width = 2 * math.ceil((margin / factor + 1) / block) + 1
+        blocks = nn.max_pool(allowed[..., None], (block, block), (block, block))
+        near = nn.max_pool(blocks, (width, width), padding="SAME")[..., 0]
+        return near[(y // (block * factor)).astype(int), (x // (block * factor)).astype(int)] > 0
+
+    return paint(canvas, shader, reaches)
 
 
 def _pose_drawing(rig: Rig, keypoints: Array, factor: int) -> list[Array]:
@@ -59,10 +72,11 @@ def generator_input(
     rig: Rig, keypoints: Float[AnyArray, "joint 2"], canvas: UInt32[Array, "side side"]
 ) -> Float[Array, "256 256 8"]:
     moving = np.isin(np.arange(len(rig.body.joints)), rig.body.limb_joints[:, 1:])
-    left = _by_owner(rig, unrest(rig, keypoints, 0.02, 0.15) * moving) * (jnp.asarray(rig.background >> 24) > 0)
+    body, limbs = coverage(canvas)
+    bared = _by_owner(rig, unrest(rig, keypoints, 0.02, 0.15) * moving) * body
     colour = [_shrink(channel) / 255 for channel in unpack(canvas)[:3]]
     drawing = _pose_drawing(rig, jnp.asarray(keypoints), len(canvas) // SIDE)
-    return jnp.stack([*colour, *drawing, _shrink(coverage(canvas)[1]), _shrink(left)], axis=-1)
+    return jnp.stack([*colour, *drawing, _shrink(limbs), _shrink(bared)], axis=-1)
 
 
 def draw(
@@ -70,14 +84,30 @@ def draw(
     generator: Generator | None,
     keypoints: Float[AnyArray, "joint 2"],
     depth: Float[AnyArray, "joint"],
-) -> UInt8[Array, "side side 3"]:
-    """The window with the person in this pose. In the photo's own pose it is the photo, bit for bit."""
+) -> UInt32[Array, "side side"]:
+    """The window with the person in this pose. In the photo's own pose it is the photo, bit for bit.
+
+    `pixels.rgb` unpacks it. Do that after a scan, not in it: XLA would compute each pixel once for every byte.
+    """
+
+    def one(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> Array:
+        canvas = layers(rig, keypoints, depth)
+        if generator is None:
+            return canvas
+        given = generator_input(rig, keypoints, canvas)
+        return _repaired(canvas, generator(given), licence(given)[..., 0])
+
     # On a CPU a batch is drawn one by one: each picture has its own tiles to visit.
-    one_by_one = jax.custom_batching.sequential_vmap if jax.default_backend() == "cpu" else lambda function: function
-    canvas = one_by_one(layers)(rig, keypoints, depth)
-    colour = unpack(canvas)[:3]
-    if generator is not None:
-        change = 255 * generator(generator_input(rig, keypoints, canvas))
-        colour = [own + _enlarge(change[..., n], len(canvas) // SIDE) for n, own in enumerate(colour)]
-    words = pack([*colour, jnp.zeros_like(colour[0])])
-    return jax.lax.bitcast_convert_type(words, jnp.uint8)[..., :3]
+    batched = jax.custom_batching.sequential_vmap(one) if jax.default_backend() == "cpu" else one
+    return batched(rig, generator, keypoints, depth)
+
+
+@jax.jit
+def draw_each(
+    rig: Rig,
+    generator: Generator | None,
+    keypoints: Float[AnyArray, "frame joint 2"],
+    depth: Float[AnyArray, "frame joint"],
+) -> UInt8[Array, "frame side side 3"]:
+    """Frames for poses that are already known."""
+    return rgb(jax.lax.map(lambda pose: draw(rig, generator, *pose), (keypoints, depth)))

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, settled, smoothstep
 from jaxanim.formats.checkpoint import open_checkpoint
 
 SIDE = 256
 """The generator's resolution; larger windows are shrunk to it, and its correction is enlarged."""
 CHANNELS = 8
-"""Its input, each from 0 to 1: the layers (3), the pose drawing (3), where moved limbs are, and where they were."""
+"""Its input, each from 0 to 1: the layers (3), the pose drawing (3), moved limbs, and the body that they bared."""
 
 
 def _fold(image: Array, factor: int) -> Array:
@@ -35,8 +35,11 @@ def _unfold(image: Array, factor: int) -> Array:
 
 
 def licence(given: Float[AnyArray, "*batch height width 8"]) -> Float[Array, "*batch height width 1"]:
-    """Where the generator may paint: on moved limbs and where they were. Elsewhere the photo is kept."""
-    return jnp.maximum(given[..., 6:7], given[..., 7:8])
+    """Where the generator may paint: within moved limbs, and the body that they bared.
+
+    It may not touch the outline or the background: unsure where a real edge would lie, it would paint a halo.
+    """
+    return smoothstep(0.5, 1.0, jnp.maximum(given[..., 6:7], given[..., 7:8]))
 
 
 class UNet(nn.Module):
@@ -51,6 +54,7 @@ class UNet(nn.Module):
         def refine(features: Array) -> Array:
             return features + nn.Conv(features.shape[-1], (3, 3))(nn.leaky_relu(features, 0.2))
 
+        given = settled(given)
         cells = _fold(2 * jnp.asarray(given) - 1, 4)
         fine = refine(nn.Dense(self.width)(cells))
         middle = refine(nn.Dense(self.width * 3 // 2)(_fold(nn.leaky_relu(fine, 0.2), 2)))
@@ -58,11 +62,12 @@ class UNet(nn.Module):
         middle = refine(middle + _unfold(nn.Dense(self.width * 6)(nn.leaky_relu(coarse, 0.2)), 2))
         fine = refine(fine + _unfold(nn.Dense(self.width * 4)(nn.leaky_relu(middle, 0.2)), 2))
         heads = _unfold(nn.Dense(16 * 5, kernel_init=nn.initializers.zeros)(nn.leaky_relu(fine, 0.2)), 4)
+        heads = settled(heads)
         # Beside adding colour it can blend towards blurs of its input, which heal seams in any colour of cloth.
         layers = jnp.asarray(given[..., :3])
         near = _blur(layers, 1)
         change = 0.1 * heads[..., :3] + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
-        return licence(given) * change
+        return settled(licence(given) * change)
 
 
 def _blur(image: Array, reach: int) -> Array:
@@ -70,7 +75,9 @@ def _blur(image: Array, reach: int) -> Array:
         side = image.shape[axis]
         padding = [(reach, reach) if own == image.ndim + axis else (0, 0) for own in range(image.ndim)]
         wide = jnp.pad(image, padding, mode="edge")
-        image = (2 * image + sum(jax.lax.slice_in_dim(wide, n, n + side, axis=axis) for n in (0, 2 * reach))) / 4
+        image = settled(
+            (2 * image + sum(jax.lax.slice_in_dim(wide, n, n + side, axis=axis) for n in (0, 2 * reach))) / 4
+        )
     return image
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, UInt32
+from jaxtyping import Array, Int, UInt8, UInt32
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, settled
 
 TILE = 32
 Channels = list[Array]
@@ -24,10 +24,14 @@ def pack(channels: Channels) -> UInt32[Array, "..."]:
     return levels[0] | levels[1] << 8 | levels[2] << 16 | levels[3] << 24
 
 
+def rgb(words: UInt32[Array, "*batch"]) -> UInt8[Array, "*batch 3"]:
+    return jax.lax.bitcast_convert_type(words, jnp.uint8)[..., :3]
+
+
 def lookup(textures: UInt32[AnyArray, "layer side side"], layer: Int[Array, ""] | int, x: Array, y: Array) -> Channels:
     """Bilinear; the edge pixels repeat beyond the texture."""
     side = textures.shape[-1]
-    x, y = jnp.clip(x, 0, side - 1), jnp.clip(y, 0, side - 1)
+    x, y = settled(jnp.clip(x, 0, side - 1)), settled(jnp.clip(y, 0, side - 1))
     column, row = (jnp.clip(value.astype(jnp.int32), 0, side - 2) for value in (x, y))
     first, words = (layer * side + row) * side + column, jnp.ravel(textures)
     corners = [

@@ -32,7 +32,6 @@ class Rig(struct.PyTreeNode):
     knuckles: Float[AnyArray, "*batch effector 2"]
     torso: Float[AnyArray, "*batch"]
     background: UInt32[AnyArray, "*batch side side"]
-    """Its fourth byte marks where the person was cut out of it."""
     photo: UInt32[AnyArray, "*batch side side"]
     """Its fourth byte names the keypoint whose motion disturbs each pixel."""
     rest: UInt32[AnyArray, "*batch side side"]
@@ -213,4 +212,4 @@ def warp(
         was, has = (jax.lax.dynamic_slice_in_dim(chain[limb], n, 2) for chain in (before, now))
         return _paint_piece(rig, piece + 1, was, has, stirred[limb, n], behind[limb, n], canvas), None
 
-    return jax.lax.scan(paint_next, _paint_body(rig, keypoints, shrugs, rig.background & 0xFFFFFF), order)[0]
+    return jax.lax.scan(paint_next, _paint_body(rig, keypoints, shrugs, jnp.asarray(rig.background)), order)[0]

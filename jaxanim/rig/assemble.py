@@ -1,5 +1,6 @@
 """A cut-out becomes a rig: fixed-size textures at the video's scale, in a square window around the person."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 import cv2
@@ -39,6 +40,7 @@ def pack_pixels(colour: np.ndarray, fourth: np.ndarray) -> UInt32[np.ndarray, "s
     return cv2.merge([colour, fourth.astype(np.uint8)]).view(np.uint32)[..., 0]
 
 
+@lru_cache(maxsize=4)
 def _owners(body: Body, cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     """For each pixel, the keypoint whose motion changes what should be seen there."""
     shape, keypoints = cutout.background.alpha.shape, cutout.marks.keypoints(body)
@@ -91,8 +93,7 @@ def assemble(
     ]
     rows, columns = (np.round((np.arange(side) - start) / zoom).astype(int) for start in first[::-1])
     owners = _owners(body, cutout).take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-    person = np.max([layer.alpha for layer in cutout.layers], axis=0)
-    background = pack_pixels(colours(cutout.background, origins[0]), from_working(person, origins[0]) > 0.1)
+    background = pack_pixels(colours(cutout.background, origins[0]), np.zeros((side, side)))
     rig = Rig(
         body,
         textures=np.stack(textures),

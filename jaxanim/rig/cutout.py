@@ -43,7 +43,7 @@ class Layer:
     paint: Picture
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cutout:
     """At the working scale: the photo's point p lies at `(p - corner) * scale`."""
 

@@ -31,7 +31,7 @@ def skin_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
 
 def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask) -> bool:
     wrist, knuckle = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"]
-    line = stroke(hand.shape, np.stack([wrist, wrist + 0.6 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
+    line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
     if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
         return True
     if side in marks.fingers or marks.exact:

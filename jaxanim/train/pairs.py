@@ -16,6 +16,7 @@ from jaxanim.motion.body import UPPER
 from jaxanim.person import Person
 from jaxanim.picture.draw import generator_input, layers
 from jaxanim.picture.generator import CHANNELS
+from jaxanim.picture.pixels import rgb
 from jaxanim.picture.warp import Rig, coverage
 from jaxanim.restage import Crop, detected_pose
 from jaxanim.rig.assemble import pack_pixels
@@ -56,7 +57,7 @@ def from_stills(rng: np.random.Generator, source: Person, target: Person) -> Pai
     crop, real = Crop.around(target.marks, span), Crop.around(target.marks, span)(target.photo)
     rig = Crop.around(source.marks, span).rig(source)
     empty = smooth_fill(real, ~grow(crop(target.marks.mask) > 0.3, 2)).round().astype(np.uint8)
-    rig = rig.replace(background=pack_pixels(empty, np.asarray(rig.background >> 24)), rest=rig.photo)
+    rig = rig.replace(background=pack_pixels(empty, np.zeros(real.shape[:2])), rest=rig.photo)
     return _pair(rig, crop.points(target.keypoints(UPPER)), target.marks, real)
 
 
@@ -83,7 +84,7 @@ def there_and_back(rng: np.random.Generator, person: Person) -> Pair:
             )
         points[f"{side}_hand"] = away[end] + 0.16 * marks.torso * unit(away[end] - away[middle])
     given, covered = map(np.asarray, _warped(rig, away, np.zeros(len(home), np.float32)))
-    plate = np.ascontiguousarray(np.asarray(rig.background)[..., None].view(np.uint8)[..., :3])
+    plate = np.asarray(rgb(jax.numpy.asarray(rig.background)))
     moved = Person(
         np.ascontiguousarray(given[..., :3]),
         replace(marks, points=points, fingers={}, mask=covered, exact=False),

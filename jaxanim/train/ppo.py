@@ -58,7 +58,9 @@ class Learner(struct.PyTreeNode):
         actor_key, critic_key = jax.random.split(key)
         actor, blank = Actor(actions, width), jnp.zeros(observations)
         spread = jnp.full(actions, jnp.log(_FIRST_SPREAD), jnp.float32)
-        policy = Policy(actor, actor.init(actor_key, blank, jnp.zeros(NOTES))["params"], spread, Normaliser.empty(observations))
+        policy = Policy(
+            actor, actor.init(actor_key, blank, jnp.zeros(NOTES))["params"], spread, Normaliser.empty(observations)
+        )
         learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], ())
         return learner.replace(optimiser=MUON.init(learner.trainable))
 

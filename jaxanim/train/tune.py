@@ -19,7 +19,7 @@ _NOISE = 0.02
 
 
 def _misjudgement(env: Env, episode: Episode, notes: Float[Array, "note"]) -> Float[Array, ""]:
-    """How far the first notes are from each bone's true depth. Asking for that teaches memory faster than reward does."""
+    """How far the first notes are from each bone's true depth. This teaches memory faster than reward does."""
     depth = take(env.tracks.figure.camera, episode.track).view(episode.character.state.memory.points)[:, 2]
     truth = jax.lax.stop_gradient(1.4 * (depth[1:] - depth[env.dynamics.body.parents]))
     return length((notes[: len(truth)] - truth)[:, None], floor=0.02).mean()
@@ -45,7 +45,9 @@ def iterate(
         action, notes = policy(env.observe(episode), character.notes)
         misjudged = _misjudgement(env, episode, notes)
         episode, outcome = env.step_or_reset(episode.with_notes(notes), action + _NOISE * noise, track)
-        return episode, outcome.replace(reward=outcome.reward - _DEPTH_WEIGHT * misjudged, terms=outcome.terms | {"notes": -misjudged})
+        return episode, outcome.replace(
+            reward=outcome.reward - _DEPTH_WEIGHT * misjudged, terms=outcome.terms | {"notes": -misjudged}
+        )
 
     def loss(params: optax.Params, episodes: Episode, key: PRNGKeyArray) -> tuple[Array, tuple[Episode, Outcome]]:
         noise_key, track_key = jax.random.split(key)
