@@ -1,7 +1,7 @@
 # The shipped policy: one for tracking, reaching and recovery.
 task: all
-width: 192
-iterations: 150
-tune_iterations: 1400
+width: 160
+iterations: 100
+tune_iterations: 1250
 tune_envs: 64
 tune_learning_rate: 2.0e-3

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Float
-from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 
 from jaxanim.arrays import minimum_jerk
@@ -27,11 +26,13 @@ MAX_SECONDS = 3600
 MAX_FPS = 240
 _LARGEST = 1e9
 """Keeps coordinates and forces well inside what 32-bit floats can square."""
+Numbers = Sequence[float] | np.ndarray
+Rows = Sequence[Sequence[float]] | np.ndarray
 Path2D = Float[np.ndarray, "frame effector 2"]
 Active = Bool[np.ndarray, "effector"]
 
 
-def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...], form: str) -> np.ndarray:
+def _numbers(name: str, values: Numbers | Rows, shape: tuple[int, ...], form: str) -> np.ndarray:
     try:
         array = np.asarray(values, float)
     except (TypeError, ValueError):
@@ -55,8 +56,8 @@ class Track:
     A wrist that is not where its path begins first reaches for it. After its last row, it holds.
     """
 
-    left: ArrayLike | None = None
-    right: ArrayLike | None = None
+    left: Rows | None = None
+    right: Rows | None = None
 
     def __post_init__(self) -> None:
         if not self.rows():
@@ -105,8 +106,8 @@ class Track:
 class Reach(Track):
     """Reach a point in the photo's pixels with either wrist or both, and hold it."""
 
-    def __init__(self, left: ArrayLike | None = None, right: ArrayLike | None = None) -> None:
-        def row(side: str, point: ArrayLike | None) -> list[list[float]] | None:
+    def __init__(self, left: Numbers | None = None, right: Numbers | None = None) -> None:
+        def row(side: str, point: Numbers | None) -> list[list[float]] | None:
             return None if point is None else [[0, *_numbers(f"The {side} target", point, (2,), "a pair (x, y)")]]
 
         super().__init__(row("left", left), row("right", right))
@@ -147,7 +148,7 @@ class Push:
 
     time: float
     joint: str
-    force: ArrayLike
+    force: Numbers
     seconds: float = PUSH_SECONDS
 
     def apply(self, body: Body, load: Load, during: Float[np.ndarray, "step"]) -> None:
@@ -161,7 +162,7 @@ class Torque:
 
     time: float
     joint: str
-    torque: ArrayLike
+    torque: Numbers
     seconds: float = PUSH_SECONDS
 
     def apply(self, body: Body, load: Load, during: Float[np.ndarray, "step"]) -> None:

@@ -1,9 +1,13 @@
 """The environments through Brax's interface."""
 
+import re
+import shutil
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from conftest import EXAMPLE_PHOTO, ROOT
 
 import jaxanim
 from jaxanim import envs
@@ -40,20 +44,23 @@ def test_wrapped_environments_draw_a_fresh_start_each_episode():
     assert len(set(tracks)) >= 4
 
 
-def test_braxs_ppo_learns_a_users_term():
-    from jaxanim.bench.brax_peer import brax_ppo
-
-    rewards = dict.fromkeys(jaxanim.PolicyConfig().reward.model_dump(), 0.0) | {
-        "probe": (1.0, lambda step: step.action[0])
-    }
-    env = envs.make("tracking", rewards=rewards, tracks=64)
-    config = jaxanim.PolicyConfig(envs=64, unroll=8, minibatches=2, width=32, iterations=30, discount=0.0)
-    with jax.numpy_rank_promotion("allow"):
-        make_policy, params, _ = brax_ppo(env, config)
-        action, _ = make_policy(params, deterministic=True)(
-            jax.jit(env.reset)(jax.random.key(0)).obs, jax.random.key(0)
-        )
-    assert action[0] > 0.5
+@pytest.mark.parametrize("page", ["environments.md", "python.md"])
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    """Among them, Brax's PPO learns from a user's term."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(EXAMPLE_PHOTO, "me.jpg")
+    names = {}
+    with jax.numpy_rank_promotion("allow"):  # as it is for users; Brax relies on it
+        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
+            exec(block, names)
+    if page == "python.md":
+        assert (tmp_path / "me.mp4").exists()
+        assert names["footage"].frames.shape == (2, 32, 256, 256, 3)
+    else:
+        observation = jax.jit(names["env"].reset)(jax.random.key(0)).obs
+        action, _ = names["make_policy"](names["params"], deterministic=True)(observation, jax.random.key(0))
+        assert action[0] > 0.2
+        assert (tmp_path / "runs" / "nodding" / "metrics.jsonl").read_text().count("reward/nod") == 2
 
 
 def test_mjx_is_one_argument_away():

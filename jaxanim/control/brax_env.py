@@ -2,11 +2,13 @@
 
 import contextlib
 import io
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxanim.arrays import Tree
 from jaxanim.control.policy import ACTION_SCALE
 from jaxanim.control.task import Recipe
 from jaxanim.control.tracks import EPISODE_STEPS
@@ -15,6 +17,14 @@ from jaxanim.motion.learned import Learned
 with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which is not used here
     from brax import envs
     from brax.envs.wrappers import training
+
+
+def _replicate(tree: Tree, devices: Sequence[jax.Device]) -> Tree:
+    return jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree)
+
+
+if not hasattr(jax, "device_put_replicated"):  # JAX has removed it, and Brax 0.14's trainers cannot run without it
+    vars(jax)["device_put_replicated"] = _replicate
 
 
 class BraxEnv(envs.Env):

@@ -123,7 +123,7 @@ class Normaliser(struct.PyTreeNode):
         return Normaliser(count, self.mean + share * shift, variance)
 
     def __call__(self, observation: Float[AnyArray, "observation"]) -> Float[Array, "observation"]:
-        return (observation - self.mean) * jax.lax.rsqrt(self.variance + 1e-3)
+        return (jax.lax.rsqrt(self.variance + 1e-3) * (observation - self.mean)).clip(-10, 10)
 
 
 class Actor(nn.Module):

@@ -17,10 +17,10 @@ from jaxanim.motion.figure import Figure, film
 from jaxanim.motion.kinematics import keypoints, keypoints_of_motion
 from jaxanim.train.simulate import reproduce
 
-# Tuned on the validation split, for the least wrist error that does not cost elbow error.
+# The prior and inertia are tuned on the validation split, for the least wrist error.
 WRIST_ERROR = 0.005
 TRUST = 0.7
-INERTIA = 8.0
+INERTIA = 3.0
 
 
 @partial(jax.jit, static_argnums=0)

@@ -24,9 +24,13 @@ _PANEL, _TORSO_PX = 320, 84
 
 
 def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
-    takes, chart = report.takes, Chart((10, 3.6), layout="constrained")
+    takes, chart = report.takes, Chart((14, 3.6), layout="constrained")
     parts = {"Wrists": body.effector_index, "Elbows": body.limb_joints[:, 1]}
-    for axes, (title, joints) in zip(chart.subplots(1, 2), parts.items(), strict=True):
+    *panels, replay = chart.subplots(1, 3)
+    replay.plot(np.arange(1, len(report.replay_errors) + 1) / CONTROL_HZ, report.replay_errors)
+    replay.set(title="The model's wrists, replaying torques with no feedback", xlabel="seconds")
+    replay.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes, (title, joints) in zip(panels, parts.items(), strict=True):
         for suffix, name in METHODS.items():
             errors = distance(report.poses[suffix], takes.pose)[..., joints].mean(axis=-1)
             means = np.ma.array(errors, mask=~takes.real).mean(axis=0)

@@ -7,7 +7,8 @@ import numpy as np
 from jaxanim import console
 from jaxanim.control.policy import Policy
 from jaxanim.evaluate import tasks
-from jaxanim.evaluate.tracking import Takes, measure_conditions, measure_tracking
+from jaxanim.evaluate.tracking import Takes, measure_conditions, measure_tracking, replay_errors
+from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.learned import Learned
 from jaxanim.motion.retarget import Clip
 
@@ -18,6 +19,7 @@ class MotionReport:
     takes: Takes
     poses: dict[str, np.ndarray]
     """Each method's tracking, by its figures' suffix."""
+    replay_errors: np.ndarray
 
 
 def evaluate_motion(policy: Policy, model: Learned, clips: list[Clip], quick: bool = False) -> MotionReport:
@@ -25,6 +27,8 @@ def evaluate_motion(policy: Policy, model: Learned, clips: list[Clip], quick: bo
     rng = np.random.default_rng(0)
     takes = Takes.of(rng, model.body, clips)
     figures, poses = measure_tracking(policy, model, takes)
+    replay = replay_errors(model, takes)
+    figures |= {"replay_error_200ms": replay[CONTROL_HZ // 5 - 1], "replay_error_1s": replay[-1]}
     if not quick:
         cast, targets = tasks.held_out_poses(rng, model.body, takes, count=250)
         measures = [
@@ -36,4 +40,4 @@ def evaluate_motion(policy: Policy, model: Learned, clips: list[Clip], quick: bo
         ]
         for measure in console.track(measures, "Measuring"):
             figures |= measure()
-    return MotionReport({name: float(value) for name, value in figures.items()}, takes, poses)
+    return MotionReport({name: float(value) for name, value in figures.items()}, takes, poses, replay)

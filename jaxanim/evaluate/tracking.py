@@ -13,11 +13,12 @@ from jaxanim.evaluate.baseline import simulate_3d
 from jaxanim.evaluate.trials import WORLDS, Cast, Script, distance, in_simulator
 from jaxanim.motion import posture, variety
 from jaxanim.motion.body import CONTROL_HZ, Body
-from jaxanim.motion.figure import Camera, Figure, film
+from jaxanim.motion.figure import Camera, Figure, film, rollout
 from jaxanim.motion.fit import PHOTO_NEARNESS
 from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.learned import Learned
 from jaxanim.motion.retarget import Clip
+from jaxanim.train.simulate import reproduce
 
 TRIAL_FRAMES = 10 * CONTROL_HZ
 THREE_QUARTERS = 0.6
@@ -111,3 +112,16 @@ def measure_conditions(rng: np.random.Generator, policy: Policy, model: Learned,
         f"tracking_error_{name}_true": own.error(in_simulator(policy, model, own.cast, script).pose, joints)
         for name, (own, script, joints) in conditions.items()
     }
+
+
+def replay_errors(model: Learned, takes: Takes) -> Float[np.ndarray, "step"]:
+    """The model alone: its wrist error at each step of the first second, given the simulator's torques and no feedback."""
+    body, figure = model.body, takes.cast.figure
+    angles, _, torques = reproduce(body, np.asarray(figure.scales), takes.angles[:, : CONTROL_HZ + 1])
+
+    def replay(figure: Figure, angles: AnyArray, torques: AnyArray) -> AnyArray:
+        return rollout(model, figure, model.start(figure, angles), torques).pose
+
+    truth = film(figure.camera, keypoints_of_motion(body, figure.scales, angles))
+    errors = distance(jax.jit(jax.vmap(replay))(figure, angles[:, 0], torques), truth[:, 1:])
+    return errors[..., body.effector_index].mean(axis=(0, 2))

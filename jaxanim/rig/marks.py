@@ -88,7 +88,8 @@ def check(marks: Marks) -> None:
     if -up[1] < 0.75 * marks.torso:
         raise InputError("The person is not upright. Use a photo of someone standing or sitting up, or rotate it.")
     facing = (marks.points["left_shoulder"] - marks.points["right_shoulder"])[0] / marks.torso
-    if facing < _NARROWEST_SHOULDERS:
+    turned = abs(marks.depth["left_shoulder"] - marks.depth["right_shoulder"])
+    if facing < max(_NARROWEST_SHOULDERS, turned):
         view = "behind" if facing < -_NARROWEST_SHOULDERS else "the side"
         raise InputError(f"The person is seen from {view}. Use a frontal or three-quarter photo.")
     x, y = np.round(marks.point("chest")).astype(int)

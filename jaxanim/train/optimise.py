@@ -7,7 +7,9 @@ import optax
 from jaxtyping import Array
 
 MUON = optax.chain(
-    optax.clip_by_global_norm(0.3), optax.contrib.muon(1.0, beta=0.9, consistent_rms=0.2), optax.scale(-1.0)
+    optax.clip_by_global_norm(0.3),
+    optax.contrib.muon(1.0, beta=0.9, weight_decay=0.03, consistent_rms=0.2),
+    optax.scale(-1.0),
 )
 """For policies. It evens out each step over a weight matrix's directions."""
 

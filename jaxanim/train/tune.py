@@ -3,19 +3,39 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxanim.arrays import length, take
+from jaxanim.arrays import length, take, total
 from jaxanim.control.env import Env, Episode, Outcome
-from jaxanim.control.policy import Policy
+from jaxanim.control.policy import Character, Policy
 from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
 
+_OUTLIER = 4.0
 _DEPTH_WEIGHT = 0.3
 _NOISE = 0.02
 """On each action, so that the policy learns to correct small errors, such as the model's own."""
+
+
+@jax.custom_vjp
+def _tamed(characters: Character, damping: float | Array) -> Character:
+    """The identity. On the way back, each character's gradient is damped, and cut to a few times the batch's median.
+
+    Feedback makes a rare episode chaotic. Its gradient grows with every step, and would drown all the others'.
+    """
+    return characters
+
+
+def _tame(damping: Array, gradients: Character) -> tuple[Character, None]:
+    sizes = jnp.sqrt(total((leaf**2).reshape(len(leaf), -1).sum(axis=1) for leaf in jax.tree.leaves(gradients)))
+    shares = damping * jnp.minimum(_OUTLIER * jnp.median(sizes) / (sizes + 1e-20), 1)
+    return jax.vmap(lambda share, own: jax.tree.map(lambda leaf: share * leaf, own))(shares, gradients), None
+
+
+_tamed.defvjp(lambda characters, damping: (characters, damping), _tame)
 
 
 def _misjudgement(env: Env, episode: Episode, notes: Float[Array, "note"]) -> Float[Array, ""]:
@@ -32,17 +52,13 @@ def iterate(
     optimiser: optax.OptState,
     episodes: Episode,
     key: PRNGKeyArray,
-    rate: float,
-    damping: float,
+    rate: float | Array,
+    damping: float | Array,
     updates: int,
     horizon: int,
 ) -> tuple[Policy, optax.OptState, Episode, Metrics]:
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, Outcome]:
-        # Undamped, gradients through many steps of feedback explode.
-        held = jax.lax.stop_gradient(episode.character)
-        character = jax.tree.map(lambda live, held: held + damping * (live - held), episode.character, held)
-        episode = episode.replace(character=character)
-        action, notes = policy(env.observe(episode), character.notes)
+        action, notes = policy(env.observe(episode), episode.character.notes)
         misjudged = _misjudgement(env, episode, notes)
         episode, outcome = env.step_or_reset(episode.with_notes(notes), action + _NOISE * noise, track)
         return episode, outcome.replace(
@@ -53,8 +69,12 @@ def iterate(
         noise_key, track_key = jax.random.split(key)
         shape = (horizon, len(episodes.track))
         chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
-        step = jax.vmap(partial(act, policy.replace(params=params)))
-        episodes, outcomes = jax.lax.scan(lambda episodes, drawn: step(episodes, *drawn), episodes, chance)
+
+        def step(episodes: Episode, drawn: tuple[Array, Array]) -> tuple[Episode, Outcome]:
+            episodes = episodes.replace(character=_tamed(episodes.character, damping))
+            return jax.vmap(partial(act, policy.replace(params=params)))(episodes, *drawn)
+
+        episodes, outcomes = jax.lax.scan(step, episodes, chance)
         return -outcomes.reward.mean(), (episodes, outcomes)
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
@@ -65,4 +85,4 @@ def iterate(
 
     carry = (policy.params, optimiser, episodes)
     (params, optimiser, episodes), metrics = jax.lax.scan(update, carry, jax.random.split(key, updates))
-    return policy.replace(params=params), optimiser, episodes, jax.tree.map(jax.numpy.mean, metrics)
+    return policy.replace(params=params), optimiser, episodes, jax.tree.map(jnp.mean, metrics)
