@@ -3,4 +3,5 @@ memory: plain
 width: 128
 horizon: 45
 updates: 100
-epochs: 100
+epochs: 80
+patience: 5

@@ -1,5 +1,5 @@
 # The shipped generator: sized for two CPU cores, so it trains on small crops at a high rate.
-iterations: 170
+iterations: 150
 learning_rate: 1.2e-3
 discriminator_rate: 4.0e-4
 pixel: 2.0

@@ -21,7 +21,7 @@ def dot(first: AnyArray, second: AnyArray) -> Array:
 
 
 def length(vectors: Float[AnyArray, "*batch axis"], floor: float = 1e-4) -> Float[Array, "*batch"]:
-    """Euclidean length, rounded off below `floor` so that its gradient is finite at zero."""
+    """The length of 2D or 3D vectors, rounded off below `floor` so that its gradient is finite at zero."""
     return jnp.sqrt(dot(vectors, vectors) + floor * floor)
 
 

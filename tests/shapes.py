@@ -4,7 +4,7 @@ from typing import Self
 
 from beartype import BeartypeConf, beartype
 
-_check = beartype(conf=BeartypeConf(is_pep484_tower=True, violation_type=UserWarning, is_color=False))
+_check = beartype(conf=BeartypeConf(is_pep484_tower=True))
 
 
 def check(function):

@@ -30,13 +30,13 @@ def test_a_users_term_and_goal_enter_the_reward():
     assert state.metrics["reward/tall"] == pytest.approx(-pose[4, 1])
     assert state.metrics["reward/task"] == pytest.approx(-np.linalg.norm(pose[[7, 10]] - 3, axis=1).mean(), abs=1e-3)
     expected = sum(weight * state.metrics[f"reward/{name}"] for name, weight in env.core.weights.items())
-    assert state.reward == pytest.approx(expected, abs=1e-4)
+    assert state.reward == pytest.approx(float(expected), abs=1e-4)
 
 
 def test_wrapped_environments_draw_a_fresh_start_each_episode():
     env = envs.make("recovery", tracks=64)
     wrapped = env.wrap(env, episode_length=2)
-    state, step, tracks = jax.jit(wrapped.reset)(jax.random.split(jax.random.key(0), 4)), jax.jit(wrapped.step), []
+    state, step, tracks = jax.jit(wrapped.reset)(jax.random.split(jax.random.PRNGKey(0), 4)), jax.jit(wrapped.step), []
     for _ in range(12):
         state = step(state, jnp.zeros((4, env.action_size)))
         tracks.append(int(state.pipeline_state.track[0]))

@@ -165,5 +165,7 @@ def rig(options: Namespace) -> None:
     check_writable(options.output, folder=True)
     from jaxanim.person import Person
 
-    Person.from_photo(options.photo, options.person).save(options.output)
+    person = Person.from_photo(options.photo, options.person)
+    start_device(options)
+    person.save(options.output)
     print(f"Wrote {options.output}. Check overlay.png, and correct keypoints.json or mask.png.")

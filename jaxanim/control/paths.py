@@ -50,7 +50,7 @@ def reach_paths(
     """Each effector's path from `pose` to its target."""
     ends = within_reach(body, scales, pose, targets[None])[0]
     paths = [
-        reach_path(pose[root], np.sign(body.bones[root - 1].offset[0]), limb, pose[tip], end, seconds)
+        reach_path(pose[root], np.sign(body.bones[root - 1].offset[0]).item(), float(limb), pose[tip], end, seconds)
         for (root, _, tip), limb, end in zip(body.limb_joints, limb_lengths(body, scales), ends, strict=True)
     ]
     return np.stack(paths, axis=1)

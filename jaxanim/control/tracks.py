@@ -86,8 +86,8 @@ def _misjudge(
 def _motions(rng: np.random.Generator, body: Body, clips: Sequence[Clip], kinds: np.ndarray) -> variety.Motions:
     frames, pool = len(_SECONDS), variety.poses(rng, body, clips)
     motions = np.empty((len(kinds), frames, body.dof), np.float32)
-    motions[kinds == RECORDED] = variety.recorded(rng, body, clips, (kinds == RECORDED).sum(), frames)
-    motions[kinds == GENERATED] = variety.generated(rng, body, pool, (kinds == GENERATED).sum(), frames, _JUMPS)
+    motions[kinds == RECORDED] = variety.recorded(rng, body, clips, int((kinds == RECORDED).sum()), frames)
+    motions[kinds == GENERATED] = variety.generated(rng, body, pool, int((kinds == GENERATED).sum()), frames, _JUMPS)
     # The other kinds go through three poses: from the pool under one trunk, or from anywhere in the recordings.
     posed = kinds >= REACHING
     stops = rng.choice(pool, (posed.sum(), 3))

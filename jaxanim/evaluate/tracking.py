@@ -115,7 +115,7 @@ def measure_conditions(rng: np.random.Generator, policy: Policy, model: Learned,
 
 
 def replay_errors(model: Learned, takes: Takes) -> Float[np.ndarray, "step"]:
-    """The model alone: its wrist error at each step of the first second, given the simulator's torques and no feedback."""
+    """The model's wrist error at each step of the first second, given the simulator's torques and no feedback."""
     body, figure = model.body, takes.cast.figure
     angles, _, torques = reproduce(body, np.asarray(figure.scales), takes.angles[:, : CONTROL_HZ + 1])
 

@@ -3,6 +3,7 @@
 import json
 import lzma
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,4 +76,6 @@ def staged(path: Path, folder: bool = False) -> Iterator[Path]:
         yield draft
         if folder and path.exists():
             path.rmdir()
+        elif path.exists():
+            shutil.copymode(path, draft)  # a private file stays private
         os.replace(draft, path)

@@ -1,6 +1,8 @@
 """Google's BlazePose networks under LiteRT: people, their landmarks and mask, and hands."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -52,12 +54,24 @@ class Landmarks:
     region: Region
 
 
+@contextmanager
+def _quiet_stderr() -> Iterator[None]:
+    """LiteRT announces its delegate from C++, with no setting against it."""
+    with open(os.dup(2), "w") as saved, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved.fileno(), 2)
+
+
 @cache
 def _network(name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
     from ai_edge_litert.interpreter import Interpreter
 
     interpreter = Interpreter(model_content=MODELS.read(f"{name}.tflite"), num_threads=1)
-    interpreter.allocate_tensors()
+    with _quiet_stderr():
+        interpreter.allocate_tensors()
 
     def run(crop: np.ndarray) -> list[np.ndarray]:
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], crop[None])

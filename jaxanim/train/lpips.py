@@ -6,7 +6,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, length, singles
+from jaxanim.arrays import AnyArray, singles
 from jaxanim.errors import InputError
 from jaxanim.formats.downloads import Wheel
 
@@ -64,7 +64,7 @@ class LPIPS(struct.PyTreeNode):
                     hidden, jnp.asarray(kernel), (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
                 )
                 hidden = jax.nn.relu(hidden + bias[None, None, None])
-            features.append(hidden / length(hidden, 1e-6)[..., None])
+            features.append(hidden * jax.lax.rsqrt(jnp.sum(hidden**2, axis=-1, keepdims=True) + 1e-12))
         return features
 
     def between(self, first: list[Array], second: list[Array]) -> Float[Array, "picture"]:

@@ -1,0 +1,3 @@
+# A two-minute policy, for comparing seeds and variants.
+iterations: 30
+tune_iterations: 80
