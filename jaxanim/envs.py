@@ -1,7 +1,7 @@
 """The three tasks as `brax.envs.Env`, for our PPO, Brax's, or a loop of one's own."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from jaxanim.config import RewardWeights, Task
 from jaxanim.control.rewards import Transition
@@ -20,7 +20,7 @@ __all__ = ["Transition", "make"]
 
 
 def recipe(
-    task: Task,
+    task: str,
     backend: str = "learned",
     rewards: Rewards | None = None,
     goal: GoalFunction | None = None,
@@ -42,11 +42,11 @@ def recipe(
     if dataset and dataset.body != physics.body:
         raise InputError("The dataset and the dynamics model have different bodies. Train the model on that dataset.")
     clips = dataset.clips["train"] if dataset else generate_clips(physics.body, seed=1)
-    return Recipe(physics, task, RewardWeights().model_dump() | dict(rewards or {}), clips, goal)
+    return Recipe(physics, cast(Task, task), RewardWeights().model_dump() | dict(rewards or {}), clips, goal)
 
 
 def make(
-    task: Task = "tracking",
+    task: str = "tracking",
     backend: str = "learned",
     rewards: Rewards | None = None,
     *,

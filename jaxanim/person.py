@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 
 from jaxanim import console
 from jaxanim.algorithm import Actor
@@ -47,7 +47,7 @@ class Canvas:
     def to_photo(self, window_points: Float[AnyArray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
         return (np.asarray(window_points) + self.corner - self.shift) / self.scale
 
-    def with_window(self, window: Picture) -> Picture:
+    def with_window(self, window: UInt8[np.ndarray, "side side 3"]) -> Picture:
         frame = self.picture.copy()
         part = frame[self.corner[1] :, self.corner[0] :][: len(window), : len(window)]
         part[:] = window[: part.shape[0], : part.shape[1]]
@@ -155,7 +155,7 @@ class Person:
         picture = resample(self.photo, scale, -shift / scale, (width, height))
         if cover is not None:
             picture = self._extended(picture, scale, shift)
-        arm = stance.torso * limb_lengths(body, np.asarray(stance.portrait.figure.scales)).max()
+        arm = stance.torso * float(limb_lengths(body, np.asarray(stance.portrait.figure.scales)).max())
         corner, side = assemble.choose_window(assemble.reach_box(self.marks, arm) * scale + shift, (width, height))
         rig = assemble.assemble(body, self.cutout, picture, scale, shift, corner, side)
         return Actor(stance.portrait, rig, np.array(stance.torso * scale, np.float32)), Canvas(

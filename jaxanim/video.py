@@ -69,7 +69,7 @@ class Video:
         self._goal = scene.goal_for(body, self._stance, person.size)
         self.times = np.arange(max(round(scene.duration * scene.fps), 1)) / scene.fps
         steps = CHUNK * math.ceil((self.times[-1] * CONTROL_HZ + 1 - 1e-6) / CHUNK)
-        self.cues = take(scene.cues(body, self._stance, self._goal, steps + WINDOW[-1] + 1), slice(steps))
+        self.cues = take(scene.cues(body, self._stance, self._goal, steps + int(WINDOW[-1]) + 1), slice(steps))
         self.start = self._stance.start
 
     def __len__(self) -> int:

@@ -24,16 +24,14 @@ INERTIA = 3.0
 
 
 @partial(jax.jit, static_argnums=0)
-def _lift_paths(
-    body: Body, figure: Figure, angles: AnyArray, paths: AnyArray, trust: float, inertia: float
-) -> Float[Array, "trial frame dof"]:
+def _lift_paths(body: Body, figure: Figure, angles: AnyArray, paths: AnyArray) -> Float[Array, "trial frame dof"]:
     def lift_path(figure: Figure, start: AnyArray, path: AnyArray) -> Array:
         def misfit(angles: Array, targets: AnyArray) -> Array:
             points = keypoints(body, figure.scales, angles)
             gaps = figure.camera.project(points)[body.effector_index] - targets
             return flat(gaps / WRIST_ERROR, posture.intrusion(body, points) / fit.RANGE_TOLERANCE)
 
-        return fit.follow(body, misfit, start, path, trust, inertia)
+        return fit.follow(body, misfit, start, path, TRUST, INERTIA)
 
     return jax.vmap(lift_path)(figure, angles, paths)
 
@@ -44,7 +42,7 @@ def simulate_3d(
     angles: Float[np.ndarray, "trial dof"],
     paths: Float[np.ndarray, "trial frame effector 2"],
 ) -> Float[np.ndarray, "trial frame joint 2"]:
-    motions = np.array(_lift_paths(body, figure, angles, paths, TRUST, INERTIA))
+    motions = np.array(_lift_paths(body, figure, angles, paths))
     motions[:, 0] = angles
     reached, _, _ = reproduce(body, np.asarray(figure.scales), motions)
     return np.asarray(film(figure.camera, keypoints_of_motion(body, figure.scales, reached)))
