@@ -6,3 +6,5 @@ pixel: 2.0
 adversarial: 0.1
 matching: 0.3
 perceptual: 5.0
+# Those losses favour blur more than whole LPIPS does. On the validation pairs, half the correction scores best.
+strength: 0.5

@@ -89,6 +89,8 @@ class GeneratorConfig(Settings):
     """LPIPS over VGG's first three blocks. Above 0, it downloads VGG."""
     perceptual_batch: Count = 3
     """How many of a batch's crops get that loss, which costs far more than the rest."""
+    strength: Share = 1.0
+    """The share of its correction that is applied when drawing. Training does not use it."""
     seed: Seed = 0
 
 

@@ -100,11 +100,13 @@ class PatchDiscriminator(nn.Module):
 class Generator(struct.PyTreeNode):
     network: UNet = struct.field(pytree_node=False)
     params: dict[str, Any]
+    strength: float = struct.field(pytree_node=False, default=1.0)
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> "Generator":
         checkpoint = open_checkpoint("generator", path)
-        return cls(UNet(checkpoint.label["config"]["width"]), checkpoint.arrays()["params"])
+        config = checkpoint.label["config"]
+        return cls(UNet(config["width"]), checkpoint.arrays()["params"], config["strength"])
 
     def __call__(self, given: Float[AnyArray, "*batch height width 8"]) -> Float[Array, "*batch height width 3"]:
-        return cast(Array, self.network.apply({"params": self.params}, given))
+        return self.strength * cast(Array, self.network.apply({"params": self.params}, given))

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxanim.arrays import AnyArray, length, singles, smoothstep
 from jaxanim.motion.body import Body
@@ -30,6 +30,8 @@ class Rig(struct.PyTreeNode):
     keypoints: Float[AnyArray, "*batch joint 2"]
     """In the photo."""
     knuckles: Float[AnyArray, "*batch effector 2"]
+    unseen: Bool[AnyArray, "*batch layer"]
+    """Stand-ins for what the photo hides, such as a hand in a pocket. They appear only once they have left it."""
     torso: Float[AnyArray, "*batch"]
     background: UInt32[AnyArray, "*batch side side"]
     photo: UInt32[AnyArray, "*batch side side"]
@@ -169,6 +171,8 @@ def _paint_piece(
     radius = rig.radii[(layer - 1) // 3, 1:].mean()
     shadow = _SHADOW * stirred * (1 - behind) * (piece > 0)
 
+    opacity = jnp.where(rig.unseen[layer], smoothstep(0.12, 0.3, length(now[0] - before[0]) / rig.torso), 1)
+
     def shader(x: Array, y: Array, words: Array) -> Array:
         along, across = _bone_frame(now[0], direction, x, y)
         within = jnp.clip(along, 0, size)
@@ -180,9 +184,9 @@ def _paint_piece(
             start[1] + source * direction0[1] + across * direction0[0],
         )
         body, limb = coverage(words)
-        alpha *= (1 - behind * body) / 255
+        alpha *= opacity * (1 - behind * body) / 255
         nearness = smoothstep(4.0, 0.3, ((along - within) ** 2 + across**2) / radius**2)
-        light = 1 - shadow * nearness * body * (1 - limb)
+        light = 1 - opacity * shadow * nearness * body * (1 - limb)
         mixed = [mix(light * old, new, alpha) for old, new in zip(unpack(words), colour, strict=False)]
         return _words(mixed, body, jnp.maximum(limb, stirred * alpha))
 

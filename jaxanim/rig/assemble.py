@@ -104,6 +104,7 @@ def assemble(
         radii=singles(zoom * cutout.radii),
         keypoints=singles(marks.keypoints(body) * zoom + first),
         knuckles=singles(np.array(chains)[:, 3] * zoom + first),
+        unseen=np.array([not layer.own.any() for layer in cutout.layers]),
         torso=np.array(marks.torso * zoom, np.float32),
         background=background,
         photo=pack_pixels(resample(picture, 1.0, corner.astype(float), (side, side)), owners),
