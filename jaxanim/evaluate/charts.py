@@ -28,15 +28,15 @@ def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
     parts = {"Wrists": body.effector_index, "Elbows": body.limb_joints[:, 1]}
     *panels, replay = chart.subplots(1, 3)
     replay.plot(np.arange(1, len(report.replay_errors) + 1) / CONTROL_HZ, report.replay_errors)
-    replay.set(title="The model's wrists, replaying torques with no feedback", xlabel="seconds")
-    replay.yaxis.set_major_formatter(PercentFormatter(1))
+    replay.set(title="Wrists, replaying torques open loop", xlabel="seconds")
+    replay.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     for axes, (title, joints) in zip(panels, parts.items(), strict=True):
         for suffix, name in METHODS.items():
             errors = distance(report.poses[suffix], takes.pose)[..., joints].mean(axis=-1)
             means = np.ma.array(errors, mask=~takes.real).mean(axis=0)
             axes.plot(np.arange(1, len(means)) / CONTROL_HZ, means[1:], label=name)
         axes.set(title=title, xlabel="seconds", ylabel="error, share of torso length", yscale="log")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
         axes.legend(fontsize="small")
     chart.savefig(path, dpi=110)
 
