@@ -79,7 +79,7 @@ class Learner(struct.PyTreeNode):
 
 class Samples(struct.PyTreeNode):
     observation: Float[Array, "*batch observation"]
-    notes: Float[Array, "*batch note"]
+    notes: Float[AnyArray, "*batch note"]
     """PPO takes these as given; only fine-tuning teaches the policy what to write."""
     persisting: Float[Array, "*batch term"]
     action: Float[Array, "*batch dof"]
@@ -145,7 +145,7 @@ def advantages(
 def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Array, "sample"]) -> Metrics:
     policy = learner.policy
 
-    def log_chance(observation: Array, notes: Array, action: Array) -> Array:
+    def log_chance(observation: Array, notes: AnyArray, action: Array) -> Array:
         return _log_chance((action - policy(observation, notes)[0]) * jnp.exp(-policy.log_spread), policy.log_spread)
 
     ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.notes, batch.action) - batch.log_chance)
