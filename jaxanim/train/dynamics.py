@@ -127,7 +127,7 @@ def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
     spare = np.asarray(data.torque - dataset.body.of_hinges("stiffness") * data.angles[:, :-1])
     change = size(np.diff(data.pose, axis=1)).mean(keepdims=True).reshape(())
     normaliser = Normaliser(size(np.asarray(data.velocity)), size(np.diff(data.velocity, axis=1)), size(spare), change)
-    network, figure = Learned.network_for(dataset.body, config), take(data.figure, 0)
+    network, figure = Learned.network_for(dataset.body, config), take(jax.device_put(data.figure), 0)
 
     def step(network: nn.Module) -> State:
         return network(normaliser, figure, network.start(figure, data.angles[0, 0]), data.torque[0, 0])
