@@ -24,6 +24,11 @@ def use_device(kind: str | None = None) -> None:
     jax.config.update("jax_default_matmul_precision", "highest")
 
 
+def one_device_per_core() -> None:
+    """Let work be sharded over a CPU's cores: XLA's own threads gain little on operations as small as ours."""
+    jax.config.update("jax_num_cpu_devices", os.cpu_count() or 1)
+
+
 def describe_device() -> str:
     device = jax.devices()[0]
     return f"cpu ({os.cpu_count()} cores)" if device.platform == "cpu" else f"{device.platform} ({device.device_kind})"

@@ -21,7 +21,7 @@ _HEADLINES = {
     "frames_per_s_512": "video_512",
     "frames_per_s_512_layers": "video_512_layers",
 }
-"""Each is its workload's rate at its best batch."""
+"""Each is its workload's rate at its best batch and device count."""
 
 
 def _plan(quick: bool) -> list[Callable[[], Workload]]:
@@ -29,7 +29,11 @@ def _plan(quick: bool) -> list[Callable[[], Workload]]:
     batches = (256, 1024, 4096) if cpu else (4096, 32_768, 262_144)
     learned, mjx, models = envs.recipe("all"), envs.recipe("all", "mjx"), Models.load()
     both = (models, models.replace(generator=None))
+    every = jax.device_count()
     plan = [partial(workloads.environment, "env", learned, batch) for batch in (batches[1:2] if quick else batches)]
+    if every > 1:
+        plan.append(partial(workloads.environment, "env", learned, every * batches[1], every))
+    # MJX stays on one device, with XLA's threads: sharded over CPU devices, it hangs.
     plan += [partial(workloads.environment, "mjx", mjx, batch) for batch in batches[: 1 if quick else 2]]
     plan += [
         partial(workloads.mujoco, learned, 512),

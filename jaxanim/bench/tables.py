@@ -17,12 +17,13 @@ def show(result: dict[str, Any]) -> None:
         return [
             row["workload"],
             f"{row['batch']:,}",
+            str(row["devices"]),
             f"{row['median']:,.0f} {row['unit']}",
             spread,
             f"{row['compile_s']:.1f} s",
         ]
 
-    console.table(("workload", "batch", "median", "range", "compile"), map(cells, result["rows"]))
+    console.table(("workload", "batch", "devices", "median", "range", "compile"), map(cells, result["rows"]))
     ratios = (
         f"{result['env_steps_per_s'] / result[f'{peer}_steps_per_s']:.1f}× {name}"
         for peer, name in (("mjx", "MJX"), ("mujoco", "MuJoCo's C rollouts"))

@@ -18,6 +18,7 @@ class Workload:
     """How many of `unit` one call does."""
     call: Callable[[], object]
     """Returns arrays that depend on all its work; they must be finite."""
+    devices: int = 1
 
 
 def measure(workload: Workload, samples: int, seconds: float) -> dict[str, object]:
@@ -38,7 +39,7 @@ def measure(workload: Workload, samples: int, seconds: float) -> dict[str, objec
         "workload": workload.name,
         "batch": workload.batch,
         "precision": "float64" if workload.name == "mujoco" else "float32",
-        "devices": 1,
+        "devices": workload.devices,
         "unit": f"{workload.unit}/s",
         "median": median(rates),
         "samples": rates,

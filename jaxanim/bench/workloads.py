@@ -2,10 +2,13 @@
 
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as Spec
 from jaxtyping import Array, Float, Int
 
 from jaxanim.algorithm import Models, synthesize
@@ -26,7 +29,6 @@ _STEPS = 16
 _TRACKS = 1024
 
 
-@jax.jit
 def _roll(env: Env, episodes: Episode, actions: Float[Array, "time env dof"], tracks: Int[Array, "time env"]) -> tuple:
     def step(carry: tuple[Episode, Array], given: tuple[Array, Array]) -> tuple[tuple[Episode, Array], Array]:
         episodes, _ = carry
@@ -36,12 +38,21 @@ def _roll(env: Env, episodes: Episode, actions: Float[Array, "time env dof"], tr
     return jax.lax.scan(step, (episodes, jax.vmap(env.observe)(episodes)), (actions, tracks))
 
 
-def environment(name: str, recipe: Recipe, batch: int) -> Workload:
-    """Whole steps: physics, every reward term, resets and observations, under random actions."""
+def environment(name: str, recipe: Recipe, batch: int, devices: int = 1) -> Workload:
+    """Whole steps: physics, every reward term, resets and observations, under random actions.
+
+    The `batch` environments are shared among `devices` devices.
+    """
     env, key = recipe.draw((0,), _TRACKS), jax.random.key(0)
     actions = 0.1 * jax.random.normal(key, (_STEPS, batch, env.dynamics.body.dof))
     arguments = env, reset_many(env, key, batch), actions, env.draw(key, _STEPS, batch)
-    return Workload(name, batch, "steps", batch * _STEPS, lambda: _roll(*arguments))
+    if devices == 1:
+        return Workload(name, batch, "steps", batch * _STEPS, partial(jax.jit(_roll), *arguments))
+    mesh, by_env, by_step = Mesh(np.array(jax.devices()[:devices]), "env"), Spec("env"), Spec(None, "env")
+    layout = Spec(), by_env, by_step, by_step
+    placed = [jax.device_put(own, NamedSharding(mesh, spec)) for own, spec in zip(arguments, layout, strict=True)]
+    roll = jax.jit(jax.shard_map(_roll, mesh=mesh, in_specs=layout, out_specs=(by_env, by_step), check_vma=False))
+    return Workload(name, batch, "steps", batch * _STEPS, lambda: roll(*placed), devices)
 
 
 def mujoco(recipe: Recipe, batch: int) -> Workload:

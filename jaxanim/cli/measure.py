@@ -139,6 +139,9 @@ def bench(options: Namespace) -> None:
 
     if options.compare:
         return tables.compare(*options.compare)
+    from jaxanim import devices
+
+    devices.one_device_per_core()
     _begin(options)
     from jaxanim.bench.suite import run_bench
 

@@ -67,7 +67,9 @@ def _likeness(lpips: LPIPS | None, picture: Array, real: AnyArray, count: int) -
 
 
 @partial(jax.jit, static_argnames="config")
-def update(config: GeneratorConfig, run: Run, lpips: LPIPS | None, batch: Crops, decay: float | Array) -> tuple[Run, Metrics]:
+def update(
+    config: GeneratorConfig, run: Run, lpips: LPIPS | None, batch: Crops, decay: float | Array
+) -> tuple[Run, Metrics]:
     """One step of each network. It is not scanned: on a CPU, convolutions' gradients are 16 times slower in a scan."""
     given, real = batch[..., :CHANNELS], batch[..., CHANNELS:]
     # The judge sees the real picture only where the generator could have changed it.
