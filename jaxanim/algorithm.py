@@ -28,6 +28,7 @@ class Models(struct.PyTreeNode):
         policy: Path | str | None = None,
         generator: Path | str | None = None,
         dynamics: Path | str | None = None,
+        body: str | None = None,
     ) -> "Models":
         """The shipped weights, unless folders are named. `generator="none"` leaves the generator out."""
         painter = None if str(generator) == "none" else Generator.load(generator)

@@ -14,6 +14,7 @@ Natural = Annotated[int, Field(ge=0)]
 Rate = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Precision = Literal["float32", "bfloat16"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -29,11 +30,21 @@ class Settings(BaseModel):
             values = yaml.safe_load(read_text(Path(path))) if path else None
         except yaml.YAMLError as error:
             raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        return cls._checked({} if values is None else values).changed(overrides or {})
+
+    def changed(self, overrides: dict[str, Any]) -> Self:
+        values = self.model_dump()
+        for name, value in overrides.items():
+            group, _, leaf = name.rpartition(".")
+            if isinstance(values.get(group), dict):
+                values[group][leaf] = value
+            else:
+                values[name] = value
+        return self._checked(values)
+
+    @classmethod
+    def _checked(cls, values: object) -> Self:
         try:
-            values = cls.model_validate({} if values is None else values).model_dump()
-            for name, value in (overrides or {}).items():
-                group, _, leaf = name.rpartition(".")
-                (values[group] if group else values)[leaf] = value
             return cls.model_validate(values)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc'])) or 'settings'}: {fault['msg']}" for fault in error.errors())
@@ -116,6 +127,8 @@ class PolicyConfig(Settings):
     width: Count = 128
     tracks: Count = 4096
     """Episodes drawn at a time; resets choose among them, and they are redrawn as they wear out."""
+    replays: Count = 3
+    """How often each is played before that. The host draws them, so an accelerator wants 20 or more."""
     iterations: Natural = 60
     """Of PPO."""
     envs: Count = 2048
@@ -128,6 +141,10 @@ class PolicyConfig(Settings):
     gae_lambda: Share = 0.75
     clip: Rate = 0.2
     entropy: Weight = 0.0
+    optimiser: Literal["muon", "adam"] = "muon"
+    """PPO's. Muon learns more from each step; Adam takes more steps in a second."""
+    precision: Precision = "float32"
+    """Of the matrix products in PPO's updates. bfloat16 pays on accelerators, with wide networks."""
     tune_iterations: Natural = 150
     """Of fine-tuning by gradients through the learned model, after PPO."""
     tune_updates: Count = 25

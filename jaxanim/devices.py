@@ -1,6 +1,9 @@
-"""Choosing the device, and keeping compiled programs between runs."""
+"""Choosing devices, joining other hosts, and keeping compiled programs between runs."""
 
+import contextlib
 import os
+from dataclasses import dataclass
+from functools import partial
 
 import jax
 from jax.experimental.compilation_cache import compilation_cache
@@ -8,11 +11,54 @@ from jax.experimental.compilation_cache import compilation_cache
 from jaxanim.errors import InputError
 from jaxanim.formats.downloads import cache_folder
 
+_MOST_CPU_DEVICES = 8
+"""By default. Beyond this, the usual batches leave each device too little to do."""
 
-def use_device(kind: str | None = None) -> None:
-    """Make this kind of device JAX's only accelerator. Call it before any array exists."""
+
+@dataclass(frozen=True)
+class Cluster:
+    coordinator: str
+    """HOST:PORT, at which host 0 listens."""
+    hosts: int
+    rank: int
+
+    def join(self) -> None:
+        host, _, port = self.coordinator.rpartition(":")
+        if not (host and port.isdigit() and 0 <= self.rank < self.hosts):
+            raise InputError("Several hosts need --coordinator HOST:PORT, --hosts N, and a --rank from 0 to N - 1.")
+        # Left to itself, JAX probes for cloud and batch systems, and listens on every interface.
+        jax.distributed.initialize(
+            self.coordinator,
+            self.hosts,
+            self.rank,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=self.coordinator,
+        )
+        if host in ("127.0.0.1", "localhost"):  # CPU collectives would listen on the machine's public address
+            from jax._src.lib import _jax
+
+            vars(_jax)["make_gloo_tcp_collectives"] = partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def use_device(kind: str | None = None, count: int | None = None, cluster: Cluster | None = None) -> None:
+    """Make this kind of device JAX's only accelerator. Call it before any array exists.
+
+    A CPU becomes `count` devices, by default one for each core: XLA's own threads gain little on operations as
+    small as ours.
+    """
+    if count is not None and not 1 <= count <= 1024:
+        raise InputError("--devices must be from 1 to 1024.")
     if kind:
         jax.config.update("jax_platforms", {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}[kind])
+    with contextlib.suppress(RuntimeError):  # a program that has started JAX keeps its devices
+        jax.config.update("jax_num_cpu_devices", count or min(cores(), _MOST_CPU_DEVICES))
+    if cluster:
+        cluster.join()
     try:
         found = jax.default_backend()
     except RuntimeError:
@@ -24,14 +70,13 @@ def use_device(kind: str | None = None) -> None:
     jax.config.update("jax_default_matmul_precision", "highest")
 
 
-def one_device_per_core() -> None:
-    """Let work be sharded over a CPU's cores: XLA's own threads gain little on operations as small as ours."""
-    jax.config.update("jax_num_cpu_devices", os.cpu_count() or 1)
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
 
 
 def describe_device() -> str:
-    device = jax.devices()[0]
-    return f"cpu ({os.cpu_count()} cores)" if device.platform == "cpu" else f"{device.platform} ({device.device_kind})"
+    device = jax.local_devices()[0]
+    return f"cpu ({cores()} cores)" if on_cpu() else f"{device.platform} ({device.device_kind})"
 
 
 def keep_compiled_programs() -> None:

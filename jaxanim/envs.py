@@ -26,6 +26,7 @@ def recipe(
     goal: GoalFunction | None = None,
     dynamics: Path | str | None = None,
     data: Path | str | None = None,
+    body: str | None = None,
 ) -> Recipe:
     if task not in get_args(Task):
         raise InputError(f"No task is called {task!r}. Choose one of {', '.join(get_args(Task))}.")
@@ -53,6 +54,7 @@ def make(
     goal: GoalFunction | None = None,
     dynamics: Path | str | None = None,
     data: Path | str | None = None,
+    body: str | None = None,
     tracks: int = 2048,
     seed: int = 0,
 ) -> "BraxEnv":
@@ -64,4 +66,4 @@ def make(
     """
     from jaxanim.control.brax_env import BraxEnv
 
-    return BraxEnv(recipe(task, backend, rewards, goal, dynamics, data), tracks, seed)
+    return BraxEnv(recipe(task, backend, rewards, goal, dynamics, data, body), tracks, seed)

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """A run could not go on. Its last good checkpoint is intact."""
+
+
+class BenchError(RuntimeError):
+    """A timed program computed the wrong thing."""

@@ -12,21 +12,22 @@ from jaxtyping import Array, Float, UInt8
 from scipy.interpolate import make_interp_spline
 
 from jaxanim import console, devices
-from jaxanim.algorithm import Actor, Models, synthesize
-from jaxanim.arrays import AnyArray, singles, take
+from jaxanim.algorithm import Actor, Models
+from jaxanim.arrays import singles, take
 from jaxanim.control.advance import Cue, perform
 from jaxanim.control.goal import WINDOW
 from jaxanim.control.policy import Character, Portrait
+from jaxanim.fleet import Fleet
 from jaxanim.formats.files import staged
 from jaxanim.formats.tables import write_poses
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.person import Canvas, Person
-from jaxanim.picture.draw import draw_each
+from jaxanim.picture.painter import Painter, to_rgb
 from jaxanim.scene import Push, Scene, Torque, Track
 
-CHUNK = 8
-"""Frames from one call of the compiled program."""
+STEPS = 32
+"""Control steps from one call of the compiled motion."""
 TARGET_GREEN, WRIST_RED = (40, 220, 70), (240, 40, 40)
 _HAND = 0.45
 """Room to leave around each keypoint when the picture is extended, in torso lengths."""
@@ -38,11 +39,6 @@ def _move(models: Models, portrait: Portrait, start: Character, cues: Cue) -> tu
     end, characters = perform(models.policy, models.dynamics, portrait.figure, portrait, start, cues)
     depth = jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)[..., 2:]
     return end, jax.numpy.concatenate([characters.state.pose, depth], axis=-1)
-
-
-@jax.jit
-def _draw_each(models: Models, actor: Actor, motion: Float[AnyArray, "frame joint 3"]) -> Array:
-    return draw_each(actor.rig, models.generator, jax.vmap(actor.keypoints)(motion[..., :2]), motion[..., 2])
 
 
 def mark(frame: Frame, points: Float[np.ndarray, "_ 2"], colour: tuple[int, int, int], radius: float) -> None:
@@ -62,13 +58,14 @@ def mark(frame: Frame, points: Float[np.ndarray, "_ 2"], colour: tuple[int, int,
 class Video:
     """Made by `animate`. Nothing is drawn until `save`, `frames` or iteration asks."""
 
-    def __init__(self, person: Person, scene: Scene, models: Models) -> None:
+    def __init__(self, person: Person, scene: Scene, models: Models, fleet: Fleet | None = None) -> None:
+        self._fleet = fleet or Fleet.of()
         self.person, self.scene, self.models, self.fps = person, scene, models, scene.fps
         self._body = body = models.dynamics.body
         self._stance = person.stance(models.dynamics)
         self._goal = scene.goal_for(body, self._stance, person.size)
         self.times = np.arange(max(round(scene.duration * scene.fps), 1)) / scene.fps
-        steps = CHUNK * math.ceil((self.times[-1] * CONTROL_HZ + 1 - 1e-6) / CHUNK)
+        steps = STEPS * math.ceil((self.times[-1] * CONTROL_HZ + 1 - 1e-6) / STEPS)
         self.cues = take(scene.cues(body, self._stance, self._goal, steps + int(WINDOW[-1]) + 1), slice(steps))
         self.start = self._stance.start
 
@@ -128,7 +125,7 @@ class Video:
     @property
     def actor(self) -> Actor:
         """With `models`, `start` and `cues`, the arguments of `synthesize`."""
-        return self._staged[0]
+        return self._staged[0].replace(rig=jax.device_get(self._painter.rig))
 
     def __iter__(self) -> Iterator[Frame]:
         for chunk in self._chunks():
@@ -136,7 +133,7 @@ class Video:
 
     def save(self, path: Path | str) -> None:
         """To .mp4, .webm or .gif, or to a folder of PNG frames if the name has no suffix."""
-        chunks = console.track(self._chunks(), "Drawing", math.ceil(len(self) / CHUNK))
+        chunks = console.track(self._chunks(), "Drawing", math.ceil(len(self) / self._painter.chunk))
         write_video(Path(path), chunks, self.size, self.fps)
 
     def save_poses(self, path: Path | str) -> None:
@@ -144,13 +141,13 @@ class Video:
             write_poses(draft, self.joints, self.poses, self.fps)
 
     def _chunked_cues(self) -> Iterator[Cue]:
-        return (take(self.cues, slice(first, first + CHUNK)) for first in range(0, len(self.cues.noise), CHUNK))
+        return (take(self.cues, slice(first, first + STEPS)) for first in range(0, len(self.cues.noise), STEPS))
 
     @cached_property
     def _motion(self) -> Float[np.ndarray, "frame joint 3"]:
         character, parts = self.start, []
         for cues in self._chunked_cues():
-            character, part = _move(self.models, self._stance.portrait, character, cues)
+            character, part = _move(self.models.replace(generator=None), self._stance.portrait, character, cues)
             parts.append(np.asarray(part))
         steps = np.concatenate(parts)
         return singles(make_interp_spline(np.arange(len(steps)) / CONTROL_HZ, steps, k=1)(self.times))
@@ -165,21 +162,12 @@ class Video:
             cover = np.stack([points.min(axis=0) - _HAND * self.torso, points.max(axis=0) + _HAND * self.torso])
         return self.person.stage(self._body, self._stance, self.scene.size, cover)
 
-    def _windows(self) -> Iterator[Array]:
-        if self.fps == CONTROL_HZ:
-            character = self.start
-            for cues in self._chunked_cues():
-                footage = synthesize(self.models, self.actor, character, cues)
-                character = footage.end
-                yield footage.frames
-        else:  # frames fall between control steps, so the motion comes first
-            for first in range(0, len(self), CHUNK):
-                yield _draw_each(
-                    self.models, self.actor, self._motion.take(first + np.arange(CHUNK), axis=0, mode="clip")
-                )
+    @cached_property
+    def _painter(self) -> Painter:
+        return Painter(self._staged[0].rig, self.models.generator, self._fleet)
 
     def _chunks(self) -> Iterator[Iterator[Frame]]:
-        canvas = self._staged[1]
+        actor, canvas = self._staged
         dots = (
             [(self.targets, TARGET_GREEN, 0.06), (self.poses[:, self._body.effector_index], WRIST_RED, 0.035)]
             if self.scene.overlay
@@ -187,7 +175,7 @@ class Video:
         )
 
         def finish(window: np.ndarray, number: int) -> Frame:
-            frame = canvas.with_window(window)
+            frame = canvas.with_window(to_rgb(window))
             for points, colour, radius in dots:
                 mark(
                     frame,
@@ -197,8 +185,13 @@ class Video:
                 )
             return frame
 
-        for first, windows in zip(range(0, len(self), CHUNK), self._windows(), strict=False):
-            yield map(finish, np.asarray(windows), range(first, len(self)))
+        def finished(first: int, windows: Array) -> Iterator[Frame]:
+            """Lazy, so that the next chunk is under way while the encoder waits for this one."""
+            yield from map(finish, np.asarray(windows), range(first, len(self)))
+
+        keypoints = actor.rig.keypoints + actor.torso * (self._motion[..., :2] - actor.portrait.pose)
+        chunks = self._painter.chunks(np.asarray(keypoints), self.depths)
+        return map(finished, range(0, len(self), self._painter.chunk), chunks)
 
 
 @cache

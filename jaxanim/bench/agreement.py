@@ -2,16 +2,15 @@
 
 import sys
 
-import jax
 import numpy as np
 
 from jaxanim import devices, envs
 from jaxanim.algorithm import Models
 from jaxanim.config import GeneratorConfig, PolicyConfig
+from jaxanim.fleet import Fleet
 from jaxanim.person import Person
 from jaxanim.scene import Push, Reach, Scene
-from jaxanim.train import generator, ppo
-from jaxanim.train.policy import new_learner, ppo_sizes, reset_many
+from jaxanim.train import generator, policy
 from jaxanim.video import Video
 
 TOLERANCES = {"poses_px": 0.25, "frames_levels": 0.25, "ppo_metrics": 0.01, "generator_losses": 0.001}
@@ -24,11 +23,14 @@ def results() -> dict[str, np.ndarray]:
         Scene(Reach(left=(700, 220)), [Push(1.0, "chest", (200, 0))], seconds=2, size=256),
         Models.load(),
     )
-    config, env, key = PolicyConfig(envs=256), envs.recipe("all").draw((0,), 256), jax.random.key(0)
-    *_, metrics = ppo.iterate(env, ppo_sizes(config), new_learner(config, env), reset_many(env, key, config.envs), key)
+    config, env = PolicyConfig(envs=256), envs.recipe("all").draw((0,), 256)
+    run = policy.new_run(env, 0, config.width, config.envs, 1, config.optimiser)
+    _, metrics = policy.iterate(
+        policy.by_ppo, env, policy.ppo_sizes(config, Fleet.of(1)), policy.Moment(0, 0, True), run
+    )
     settings, batch = GeneratorConfig(), np.random.default_rng(0).random((2, 64, 64, 11), np.float32)
-    run, _ = generator.update(settings, generator.untrained(settings), None, batch, 1.0)
-    _, losses = generator.update(settings, run, None, batch, 1.0)
+    gan, _ = generator.update(settings, generator.untrained(settings), None, batch, 1.0)
+    _, losses = generator.update(settings, gan, None, batch, 1.0)
     return {
         "poses_px": video.poses,
         "frames_levels": video.frames.astype(np.float32),

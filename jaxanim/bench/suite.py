@@ -1,58 +1,113 @@
-"""Which workloads run on which device, and the table of their results."""
+"""Which workloads run on which device, and the result that they add up to."""
 
 import importlib.util
-from collections.abc import Callable
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import jax
 
-from jaxanim import console, devices, envs
-from jaxanim.algorithm import Models
-from jaxanim.bench import workloads
-from jaxanim.bench.timing import Workload, measure
+from jaxanim import __version__, console, devices
+from jaxanim.bench import drawing, learning, stepping
+from jaxanim.bench.timing import Row, Workload, measure
+from jaxanim.config import GeneratorConfig, PolicyConfig
+from jaxanim.errors import InputError
+from jaxanim.fleet import Fleet
+from jaxanim.train.run import is_out_of_memory
 
 _HEADLINES = {
     "env_steps_per_s": "env",
     "mjx_steps_per_s": "mjx",
     "mujoco_steps_per_s": "mujoco",
     "ppo_steps_per_s": "ppo",
+    "brax_ppo_steps_per_s": "brax_ppo",
+    "brax_ppo_mjx_steps_per_s": "brax_ppo_mjx",
+    "frames_per_s_256_on_device": "synthesize_256",
     "frames_per_s_512": "video_512",
     "frames_per_s_512_layers": "video_512_layers",
+    "matmul_flops_per_s": "matmul",
 }
-"""Each is its workload's rate at its best batch and device count."""
+"""Each is its workload's best rate."""
+_BATCHES = (1, 16, 256, 1024, 4096, 16_384, 65_536, 262_144)
+Plan = list[tuple[str, Callable[[], Workload | Row]]]
 
 
-def _plan(quick: bool) -> list[Callable[[], Workload]]:
-    cpu = jax.default_backend() == "cpu"
-    batches = (256, 1024, 4096) if cpu else (4096, 32_768, 262_144)
-    learned, mjx, models = envs.recipe("all"), envs.recipe("all", "mjx"), Models.load()
-    both = (models, models.replace(generator=None))
-    every = jax.device_count()
-    plan = [partial(workloads.environment, "env", learned, batch) for batch in (batches[1:2] if quick else batches)]
-    if every > 1:
-        plan.append(partial(workloads.environment, "env", learned, every * batches[1], every))
-    # MJX stays on one device, with XLA's threads: sharded over CPU devices, it hangs.
-    plan += [partial(workloads.environment, "mjx", mjx, batch) for batch in batches[: 1 if quick else 2]]
-    plan += [
-        partial(workloads.mujoco, learned, 512),
-        partial(workloads.ppo_iteration, learned, 2048 if cpu else 32_768),
+def _stepping(body: str, quick: bool, fleet: Fleet) -> Plan:
+    cpu, one = devices.on_cpu(), Fleet.of(1)
+    plan: Plan = [
+        ("matmul", partial(stepping.matrix_product, 1024 if cpu else 8192, precision, fleet))
+        for precision in ("float32", "bfloat16")[: 1 if cpu and quick else 2]
     ]
-    if not quick:
-        plan += [partial(workloads.algorithm, models, size, 1 if cpu else 16) for size in (256, 512)]
+    for batch in [1024 * fleet.size if cpu else _BATCHES[-1]] if quick else _BATCHES:
+        plan.append(("env", partial(stepping.environment, body, "learned", batch, fleet if batch >= 256 else one)))
+    if fleet.size > 1 and not quick:
+        plan.append(("env", partial(stepping.environment, body, "learned", 1024, one)))
+    # On a CPU, MJX has one device and XLA's threads: split over CPU devices, it hangs.
+    for batch in ((256, 1024) if cpu else (65_536, 8192))[: 1 if quick else 2]:
+        plan.append(("mjx", partial(stepping.environment, body, "mjx", batch, one if cpu else fleet)))
+    return [*plan, ("mujoco", partial(stepping.mujoco_rollouts, body, 256 * devices.cores()))]
+
+
+def _learning(body: str, quick: bool, fleet: Fleet, samples: int) -> Plan:
+    cpu = devices.on_cpu()
+    config = PolicyConfig(envs=1024 if cpu else 65_536, unroll=16, minibatches=8, optimiser="adam", learning_rate=3e-4)
+    brax = partial(learning.brax_ppo, body, config=config, samples=samples, repeats=1 if cpu else 4)
+    plan: Plan = [
+        ("ppo", partial(learning.ppo, "ppo", body, config, fleet)),
+        ("brax_ppo", partial(brax, "learned", fleet=fleet)),
+        ("brax_ppo_mjx", partial(brax, "mjx", fleet=Fleet.of(1) if cpu else fleet)),
+    ]
+    if quick:
+        return plan
+    for name, change in {"ppo_muon": {"optimiser": "muon"}, "ppo_bfloat16": {"precision": "bfloat16"}}.items():
+        plan.append((name, partial(learning.ppo, name, body, config.changed(change), fleet)))
+    gan = GeneratorConfig() if cpu else GeneratorConfig(batch=32, patch=256)
+    return [
+        *plan,
+        ("dynamics_training", partial(learning.dynamics_epoch, body, 512 if cpu else 16_384, fleet)),
+        ("gan_training", partial(learning.gan_update, gan, fleet)),
+    ]
+
+
+def _drawing(body: str, quick: bool, fleet: Fleet) -> Plan:
+    cpu, plan = devices.on_cpu(), []
+    shapes = [(256, 2), (256, 1), (512, 1), (1024, 1)] if cpu else [(256, 64), (256, 1), (512, 16), (1024, 4)]
+    for size, batch in shapes[: not cpu] if quick else shapes:
+        plan.append(("synthesize", partial(drawing.algorithm, body, size, batch * fleet.size, fleet)))
     if importlib.util.find_spec("av"):  # accelerator hosts often lack it, and nothing else here needs it
-        plan += [partial(workloads.encoded_video, own, 512) for own in both]
+        plan += [("video", partial(drawing.encoded_video, body, 512, own, fleet)) for own in (True, False)]
     return list(plan)
 
 
-def run_bench(quick: bool) -> dict[str, Any]:
-    jax.config.update("jax_enable_compilation_cache", False)  # so that compile times are cold
-    samples, seconds = (3, 0.3) if quick else (5, 1.0)
-    rows: list[dict[str, Any]] = [measure(make(), samples, seconds) for make in console.track(_plan(quick), "Timing")]
+def run_bench(
+    fleet: Fleet, body: str = "upper", quick: bool = False, only: Sequence[str] = (), trace: Path | None = None
+) -> dict[str, Any]:
+    """`only` names the workloads to run. With `trace`, one more call of each of ours is profiled into that folder."""
+    samples, seconds = (3, 0.3) if quick else (5, 0.5)
+    plan = _stepping(body, quick, fleet) + _learning(body, quick, fleet, samples) + _drawing(body, quick, fleet)
+    if unknown := set(only) - dict(plan).keys():
+        raise InputError(f"No workload is called {unknown.pop()}. Choose among {', '.join(dict(plan))}.")
+    rows: list[Row] = []
+    for name, make in console.track([own for own in plan if not only or own[0] in only], "Timing"):
+        try:
+            made = make()
+            rows.append(measure(made, samples, seconds) if isinstance(made, Workload) else made)
+        except (jax.errors.JaxRuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            console.say(f"Left out a size of {name} that does not fit in memory.")
+            continue
+        with jax.profiler.trace(trace / f"{len(rows):02d}_{name}") if trace else nullcontext():
+            jax.block_until_ready(made.call() if trace and isinstance(made, Workload) else None)
     rates = {key: [row["median"] for row in rows if row["workload"] == name] for key, name in _HEADLINES.items()}
+    packages = {package: version(package) for package in ("jax", "flax", "mujoco", "brax")}
     return {key: max(own) for key, own in rates.items() if own} | {
         "device": devices.describe_device(),
-        "versions": {package: version(package) for package in ("jax", "flax", "mujoco")},
+        "body": body,
+        "versions": {"jaxanim": __version__, "python": platform.python_version()} | packages,
         "rows": rows,
     }

@@ -1,6 +1,7 @@
 """Showing one bench result, or two side by side."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,62 @@ from jaxanim.errors import InputError
 from jaxanim.formats.files import read_text
 
 _SETTINGS = ("workload", "batch", "precision", "devices")
+_PEERS = (
+    ("env", "mjx", "The environment", "MJX"),
+    ("env", "mujoco", "The environment", "MuJoCo's C rollouts"),
+    ("ppo", "brax_ppo", "PPO", "Brax's on the learned environment"),
+    ("ppo", "brax_ppo_mjx", "PPO", "Brax's on MJX"),
+)
+
+
+def _short(number: float) -> str:
+    """Three figures, with a metric prefix."""
+    power = min(max(math.floor(math.log10(max(float(f"{number:.3g}"), 1)) / 3), 0), 5)
+    return f"{number / 1000**power:.3g}{' kMGTP'[power]}".strip()
 
 
 def show(result: dict[str, Any]) -> None:
+    ceilings = {row["precision"]: row["median"] for row in result["rows"] if row["workload"] == "matmul"}
+
     def cells(row: dict[str, Any]) -> list[str]:
-        spread = f"{min(row['samples']):,.0f} to {max(row['samples']):,.0f}"
+        flops, ceiling = row.get("flops_per_s"), ceilings.get(row["precision"])
         return [
-            row["workload"],
-            f"{row['batch']:,}",
-            str(row["devices"]),
-            f"{row['median']:,.0f} {row['unit']}",
-            spread,
+            *(str(row[key]) for key in _SETTINGS),
+            f"{_short(row['median'])} {row['unit']}",
+            f"{_short(min(row['samples']))} to {_short(max(row['samples']))}",
             f"{row['compile_s']:.1f} s",
+            f"{_short(row['peak_bytes'])}B" if "peak_bytes" in row else "",
+            _short(flops) if flops else "",
+            f"{flops / ceiling:.0%}" if flops and ceiling else "",
         ]
 
-    console.table(("workload", "batch", "devices", "median", "range", "compile"), map(cells, result["rows"]))
-    ratios = (
-        f"{result['env_steps_per_s'] / result[f'{peer}_steps_per_s']:.1f}× {name}"
-        for peer, name in (("mjx", "MJX"), ("mujoco", "MuJoCo's C rollouts"))
-    )
-    print(f"On {result['device']}, the learned environment steps at {' and '.join(ratios)}.")
+    header = (*_SETTINGS, "median", "range", "compile", "memory", "FLOP/s", "of matmul")
+    console.table(header, map(cells, result["rows"]))
+    print(f"On {result['device']}, with {', '.join(' '.join(pair) for pair in result['versions'].items())}.")
+    for ours, peer, subject, name in _PEERS:
+        if (rate := result.get(f"{ours}_steps_per_s")) and (other := result.get(f"{peer}_steps_per_s")):
+            print(f"{subject} is {rate / other:.1f} times as fast as {name}.")
+
+
+def plot(path: Path, result: dict[str, Any], format: str) -> None:
+    """Rates by batch, in a panel for each unit."""
+    from matplotlib.figure import Figure
+
+    series: dict[str, dict[str, list]] = {}
+    for row in result["rows"]:
+        name = f"{row['workload']}, {row['precision']}, ×{row['devices']}"
+        series.setdefault(row["unit"], {}).setdefault(name, []).append(row)
+    chart = Figure((5.5 * max(len(series), 1), 4.5), layout="constrained")
+    chart.suptitle(result["device"])
+    for number, (unit, lines) in enumerate(series.items()):
+        axes = chart.add_subplot(1, len(series), number + 1, xscale="log", yscale="log", xlabel="batch", ylabel=unit)
+        for name, rows in lines.items():
+            points = sorted((row["batch"], row["median"], min(row["samples"]), max(row["samples"])) for row in rows)
+            batch, rate, low, high = zip(*points, strict=True)
+            (line,) = axes.plot(batch, rate, "o-", label=name)
+            axes.vlines(batch, low, high, line.get_color())
+        axes.legend(fontsize="small")
+    chart.savefig(path, dpi=110, format=format)
 
 
 def compare(first: Path, second: Path) -> None:
@@ -36,15 +73,13 @@ def compare(first: Path, second: Path) -> None:
 
     def medians(path: Path) -> dict[tuple, float]:
         try:
-            return {
-                tuple(row[key] for key in _SETTINGS): float(row["median"])
-                for row in json.loads(read_text(path))["rows"]
-            }
+            result = json.loads(read_text(path))
+            return {(*(row[key] for key in _SETTINGS), result["body"]): float(row["median"]) for row in result["rows"]}
         except (json.JSONDecodeError, LookupError, TypeError) as error:
             raise InputError(f"{path} is not a bench result. Make one with `jaxanim bench --json`.") from error
 
     a, b = medians(first), medians(second)
-    rows = [[*map(str, key), f"{a[key]:,.0f}", f"{b[key]:,.0f}", f"{b[key] / a[key]:.2f}×"] for key in a if key in b]
+    rows = [[*map(str, key), _short(a[key]), _short(b[key]), f"{b[key] / a[key]:.2f}×"] for key in a if key in b]
     if not rows:
         raise InputError("The two results share no workload at equal settings. Run both with the same options.")
-    console.table((*_SETTINGS, first.name, second.name, "ratio"), rows)
+    console.table((*_SETTINGS, "body", first.name, second.name, "ratio"), rows)

@@ -139,8 +139,8 @@ def animate(options: Namespace) -> None:
         **{name: getattr(options, name) for name in ("seconds", "fps", "size", "extend", "overlay", "sample", "seed")},
     )
     person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
-    start_device(options)
-    video = Video(person, scene, Models.load(options.policy, options.generator, options.dynamics))
+    fleet = start_device(options)
+    video = Video(person, scene, Models.load(options.policy, options.generator, options.dynamics), fleet)
     video.save(options.output)
     if options.save_poses:
         video.save_poses(options.save_poses)

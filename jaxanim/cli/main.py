@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from jaxanim import __version__
 from jaxanim.cli import animate, measure, train
-from jaxanim.errors import InputError, TrainingError
+from jaxanim.errors import BenchError, InputError, TrainingError
 
 
 class Parser(argparse.ArgumentParser):
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = build_parser().parse_args(_joined(sys.argv[1:] if arguments is None else arguments))
         return options.run(options) or 0
-    except (InputError, TrainingError, OSError) as error:
+    except (InputError, TrainingError, BenchError, OSError) as error:
         print(f"jaxanim: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

@@ -4,10 +4,14 @@ from argparse import Namespace
 from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-from jaxanim.cli.options import Commands, add_command, add_models, start_device, write_json
+from jaxanim.cli.options import Commands, add_body, add_command, add_models, start_device, write_json
 from jaxanim.errors import InputError
 from jaxanim.formats.files import check_writable, staged
+
+if TYPE_CHECKING:
+    from jaxanim.fleet import Fleet
 
 
 def add_commands(commands: Commands) -> None:
@@ -36,6 +40,10 @@ def add_commands(commands: Commands) -> None:
 
     timing = add_command(commands, "bench", bench)
     timing.add_argument("--quick", action="store_true", help="one batch size, and fewer samples")
+    timing.add_argument("--only", nargs="+", default=[], metavar="WORKLOAD", help="such as env mjx, or ppo brax_ppo")
+    timing.add_argument("--plot", type=Path, metavar="FILE.png", help="chart the rates by batch")
+    timing.add_argument("--trace", type=Path, metavar="DIR", help="save a profiler trace of each workload")
+    add_body(timing)
     timing.add_argument("--compare", type=Path, nargs=2, metavar=("A.json", "B.json"), help="instead of timing")
     for parser in (moving, drawing):
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="for plots and comparison videos")
@@ -43,12 +51,12 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
 
 
-def _begin(options: Namespace) -> None:
+def _begin(options: Namespace) -> "Fleet":
     if options.json:
         check_writable(options.json)
     if vars(options).get("output"):
         check_writable(options.output, folder=True)
-    start_device(options)
+    return start_device(options)
 
 
 def motion(options: Namespace) -> None:
@@ -134,17 +142,26 @@ def pictures(options: Namespace) -> None:
 
 
 def bench(options: Namespace) -> None:
-    """Time the learned environment beside MJX and MuJoCo, PPO, and drawing. It needs no data or downloads."""
+    """Time stepping, training and drawing, beside MJX, MuJoCo and Brax. It needs no data or downloads."""
     from jaxanim.bench import tables
 
     if options.compare:
         return tables.compare(*options.compare)
-    from jaxanim import devices
+    if options.plot:
+        if options.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError("--plot must name a .png, .svg or .pdf file.")
+        check_writable(options.plot)
+    if options.trace:
+        check_writable(options.trace, folder=True)
+    fleet = _begin(options)
+    import jax
 
-    devices.one_device_per_core()
-    _begin(options)
     from jaxanim.bench.suite import run_bench
 
-    result = run_bench(options.quick)
+    jax.config.update("jax_enable_compilation_cache", False)  # so that compile times are cold
+    result = run_bench(fleet, options.body, options.quick, options.only, options.trace)
     tables.show(result)
     write_json(options.json, result)
+    if options.plot:
+        with staged(options.plot) as draft:
+            tables.plot(draft, result, options.plot.suffix[1:].lower())

@@ -5,10 +5,13 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from jaxanim.config import Settings
 from jaxanim.formats.files import staged
+
+if TYPE_CHECKING:
+    from jaxanim.fleet import Fleet
 
 Config = TypeVar("Config", bound=Settings)
 Commands = _SubParsersAction
@@ -21,16 +24,34 @@ def add_command(commands: Commands, name: str, run: Callable[[Namespace], int | 
     parser.add_argument(
         "--device", choices=("cpu", "gpu", "tpu"), help="fail if it is absent (default: the best found)"
     )
-    parser.set_defaults(run=run)
+    parser.add_argument("--devices", type=int, metavar="N", help="how many (default: all; of a CPU, one for each core)")
+    parser.set_defaults(run=run, coordinator=None, hosts=None, rank=None)
     return parser
 
 
-def start_device(options: Namespace) -> None:
-    from jaxanim import devices
+def add_hosts(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("several hosts", "Run the same command on each, with its own --rank.")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="where host 0 listens")
+    group.add_argument("--hosts", type=int, metavar="N")
+    group.add_argument("--rank", type=int, metavar="K", help="from 0")
 
-    devices.use_device(options.device)
+
+def start_device(options: Namespace, every_host: bool = False) -> "Fleet":
+    from jaxanim import devices
+    from jaxanim.fleet import Fleet
+
+    given = options.coordinator, options.hosts, options.rank
+    cluster = devices.Cluster(given[0] or "", given[1] or 0, -1 if given[2] is None else given[2])
+    devices.use_device(options.device, options.devices, cluster if given != (None,) * 3 else None)
     devices.keep_compiled_programs()
-    print(f"Device: {devices.describe_device()}", file=sys.stderr)
+    fleet = Fleet.of(options.devices, every_host)
+    several = f", as {fleet.size} devices" if fleet.size > 1 else ""
+    print(f"Device: {devices.describe_device()}{several}", file=sys.stderr)
+    return fleet
+
+
+def add_body(parser: ArgumentParser) -> None:
+    parser.add_argument("--body", choices=("upper",), default="upper")
 
 
 def add_models(parser: ArgumentParser, generator: bool = True) -> None:

@@ -2,14 +2,17 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxanim.cli.options import Commands, add_command, add_settings, read_settings, start_device
+from jaxanim.cli.options import Commands, Config, add_command, add_hosts, add_settings, read_settings, start_device
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
+from jaxanim.errors import InputError, TrainingError
 from jaxanim.formats.files import check_run_folder, check_writable
 
 if TYPE_CHECKING:
+    from jaxanim.fleet import Fleet
     from jaxanim.train.run import Training
 
 
@@ -35,6 +38,15 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--data", type=Path, metavar="DIR", help=f"from `jaxanim {made_by}` (default: generated)")
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
         parser.add_argument("--resume", action="store_true", help="continue the run in the output folder")
+        parser.add_argument("--seeds", metavar="0,1,2", help="train one model for each, in a folder of its own")
+        parser.add_argument(
+            "--sweep",
+            action="append",
+            default=[],
+            metavar="SETTING=A,B",
+            help="likewise, as reward.task=0.1,1; repeat it for every combination",
+        )
+        add_hosts(parser)
         if run is policy:
             parser.add_argument(
                 "--dynamics",
@@ -73,30 +85,65 @@ def pairs(options: Namespace) -> None:
     print(f"Wrote {options.output}: {len(made.train)} training and {len(made.validation)} validation pairs.")
 
 
-def _begin(options: Namespace) -> None:
-    check_run_folder(options.output, options.resume)
-    start_device(options)
+def _begin(options: Namespace, settings: type[Config]) -> tuple[dict[str, Config], "Fleet"]:
+    """The runs' settings by the name of their folder in the output, which is empty for a run alone."""
+    config = read_settings(options, settings)
+    from jaxanim.train.sweep import variants
+
+    swept = [text.partition("=") for text in options.sweep] + [("seed", "=", options.seeds)] * bool(options.seeds)
+    if not all(values for _, _, values in swept):
+        raise InputError("--sweep needs a setting and its values, as reward.task=0.1,1.")
+    axes = [(name.strip().replace("-", "_"), values.replace(" ", "").split(",")) for name, _, values in swept]
+    configs = variants(config, axes)
+    if axes and not options.resume and not options.rank:
+        check_writable(options.output, folder=True)
+    for name in configs if not options.rank else ():
+        check_run_folder(options.output / name, options.resume)
+    return configs, start_device(options, every_host=True)
 
 
-def _run(options: Namespace, training: "Training") -> None:
-    from jaxanim.train.run import run
+def _run(
+    options: Namespace,
+    configs: dict[str, Config],
+    make: Callable[[list[Config]], "Training"],
+    memory_settings: tuple[str, ...],
+    shape: Callable[[Config], Hashable] = id,
+) -> None:
+    """Runs of one `shape` train together, and each such group in turn."""
+    from jaxanim.train.run import memory_advice, run
+    from jaxanim.train.sweep import summarise
 
-    try:
-        run(training, options.output, options.resume)
-    except KeyboardInterrupt:
-        print("Add --resume to the same command to go on from the last checkpoint.", file=sys.stderr)
-        raise
-    print(f"Wrote {options.output}. Use it with --{training.label['kind']}.")
+    groups: dict[Hashable, list[str]] = {}
+    for name, config in configs.items():
+        groups.setdefault(shape(config), []).append(name)
+    faults = []
+    for names in groups.values():
+        try:
+            with memory_advice(*memory_settings):
+                training = make([configs[name] for name in names])
+                run(training, [options.output / name for name in names], options.resume)
+            headline = training.headline
+        except TrainingError as error:
+            faults.append(error)
+            headline = ("reward/total", "validation/total")
+        except KeyboardInterrupt:
+            print("Add --resume to the same command to go on from the last checkpoint.", file=sys.stderr)
+            raise
+    if "" not in configs and not options.rank:
+        summarise(options.output, list(configs), headline)
+    if faults:
+        raise faults[0]
+    used = "it" if "" in configs else "each folder in it"
+    print(f"Wrote {options.output}. Use {used} with --{training.labels[0]['kind']}.")
 
 
 def dynamics(options: Namespace) -> None:
     """Train the model that predicts the next 2D state from 3D torques."""
-    config = read_settings(options, DynamicsConfig)
-    _begin(options)
+    configs, fleet = _begin(options, DynamicsConfig)
     from jaxanim.motion.body import UPPER
     from jaxanim.train.clips import clips_by_split
     from jaxanim.train.dataset import Dataset
-    from jaxanim.train.dynamics import dynamics_training
+    from jaxanim.train.dynamics import MEMORY_SETTINGS, dynamics_training
     from jaxanim.train.simulate import build_dataset
 
     data = (
@@ -104,27 +151,31 @@ def dynamics(options: Namespace) -> None:
         if options.data
         else build_dataset(UPPER, clips_by_split(UPPER, None), DatasetConfig(episodes=2048))
     )
-    _run(options, dynamics_training(config, data))
+    _run(options, configs, lambda group: dynamics_training(group[0], data, fleet), MEMORY_SETTINGS)
 
 
 def policy(options: Namespace) -> None:
     """Train a policy by PPO, then fine-tune it through the learned model."""
-    config = read_settings(options, PolicyConfig)
-    _begin(options)
-    from jaxanim import envs
-    from jaxanim.train.policy import policy_training
+    configs, fleet = _begin(options, PolicyConfig)
+    from dataclasses import replace
 
-    recipe = envs.recipe(
-        config.task, options.backend, config.reward.model_dump(), dynamics=options.dynamics, data=options.data
-    )
-    _run(options, policy_training(config, recipe))
+    from jaxanim import envs
+    from jaxanim.train.policy import MEMORY_SETTINGS, policy_training, shape_of
+
+    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data)
+
+    def make(group: list[PolicyConfig]) -> "Training":
+        runs = [(own, replace(recipe, task=own.task, rewards=own.reward.model_dump())) for own in group]
+        return policy_training(runs, fleet)
+
+    _run(options, configs, make, MEMORY_SETTINGS, shape_of)
 
 
 def generator(options: Namespace) -> None:
     """Train the GAN that repairs the warped layers."""
-    config = read_settings(options, GeneratorConfig)
-    _begin(options)
-    from jaxanim.train.generator import generator_training
+    configs, fleet = _begin(options, GeneratorConfig)
+    from jaxanim.train.generator import MEMORY_SETTINGS, generator_training
     from jaxanim.train.pairs import Pairs
 
-    _run(options, generator_training(config, Pairs.load(options.data) if options.data else Pairs.of_example()))
+    pairs = Pairs.load(options.data) if options.data else Pairs.of_example()
+    _run(options, configs, lambda group: generator_training(group[0], pairs, fleet), MEMORY_SETTINGS)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxanim.arrays import Tree
@@ -20,7 +21,8 @@ with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which i
 
 
 def _replicate(tree: Tree, devices: Sequence[jax.Device]) -> Tree:
-    return jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree)
+    one_each = jax.NamedSharding(jax.sharding.Mesh(np.array(devices), "copy"), jax.P("copy"))
+    return jax.device_put(jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree), one_each)
 
 
 if not hasattr(jax, "device_put_replicated"):  # JAX has removed it, and Brax 0.14's trainers cannot run without it

@@ -6,10 +6,11 @@ from typing import Any, cast
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, flat, length
+from jaxanim.arrays import AnyArray, flat, length, total
 from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
@@ -126,6 +127,22 @@ class Normaliser(struct.PyTreeNode):
         return (jax.lax.rsqrt(self.variance + 1e-3) * (observation - self.mean)).clip(-10, 10)
 
 
+class _Heads(nn.Module):
+    """One dense layer, applied in blocks: PPO's loss then skips the notes, and the gradient of the observation."""
+
+    actions: int
+
+    @nn.compact
+    def __call__(self, *features: Float[Array, "_"]) -> list[Array]:
+        outputs, ends = self.actions + 2 * NOTES, np.cumsum([len(own) for own in features])
+        kernel = self.param("kernel", nn.initializers.normal(0.003), (ends[-1], outputs))
+        bias, kernels = self.param("bias", nn.initializers.zeros, (outputs,)), jnp.split(kernel, ends[:-1])
+        return [
+            bias[part] + total(own @ weights[:, part] for own, weights in zip(features, kernels, strict=True))
+            for part in np.s_[: self.actions, self.actions :]
+        ]
+
+
 class Actor(nn.Module):
     """A gated MLP: a good controller multiplies errors by gains that depend on the pose."""
 
@@ -141,10 +158,8 @@ class Actor(nn.Module):
         gain, signal = jnp.split(nn.Dense(self.width)(hidden), [self.width // 2])
         gated = gain * nn.Dense(self.width // 2)(given)
         hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
-        output = nn.Dense(self.actions + 2 * NOTES, kernel_init=nn.initializers.normal(0.003))
-        action, written, openness = jnp.split(
-            output(flat(hidden, gated, 0.3 * given)), [self.actions, self.actions + NOTES]
-        )
+        action, memory = _Heads(self.actions, name="Dense_4")(hidden, gated, 0.3 * given)
+        written, openness = jnp.split(memory, 2)
         return action, nn.sigmoid(openness - 1) * (nn.tanh(written) - notes) + notes
 
 
@@ -159,7 +174,10 @@ class Policy(struct.PyTreeNode):
         self, observation: Float[AnyArray, "observation"], notes: Float[AnyArray, "note"]
     ) -> tuple[Float[Array, "dof"], Float[Array, "note"]]:
         """The mean action, and the notes for the next step."""
-        return cast(tuple, self.network.apply({"params": self.params}, self.normaliser(observation), notes))
+        return self.decide(self.normaliser(observation), notes)
+
+    def decide(self, normalised: Float[Array, "observation"], notes: Float[AnyArray, "note"]) -> tuple[Array, Array]:
+        return cast(tuple, self.network.apply({"params": self.params}, normalised, notes))
 
     def weights(self) -> dict[str, Any]:
         return {

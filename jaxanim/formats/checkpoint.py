@@ -5,8 +5,11 @@ A training run is a folder of checkpoints named `step_N`, and stands for its new
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -20,6 +23,18 @@ LABEL = "checkpoint.json"
 Weights = dict[str, Any]
 
 
+@contextmanager
+def _orbax() -> Iterator[ModuleType]:
+    """Working alone: among several hosts, Orbax would wait for the others."""
+    from orbax.checkpoint import v1 as orbax
+
+    context, host = orbax.Context(), jax.process_index()
+    if jax.process_count() > 1:
+        context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
+    with context:
+        yield orbax
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
@@ -27,10 +42,9 @@ class Checkpoint:
     """`kind`, `config`, `step`, `fingerprint` and what that kind adds."""
 
     def arrays(self, part: str = "weights") -> Weights:
-        from orbax.checkpoint import v1 as orbax
-
         try:
-            arrays = orbax.load_pytree(self.folder.resolve() / part)
+            with _orbax() as orbax:
+                arrays = orbax.load(self.folder.resolve() / part)
         except Exception as error:  # Orbax and TensorStore raise many types for a damaged folder
             raise InputError(f"{self.folder} has missing or damaged {part}. Copy it again, whole.") from error
         if part == "weights" and fingerprint(arrays) != self.label["fingerprint"]:
@@ -66,12 +80,10 @@ def open_checkpoint(kind: str, path: Path | str | None = None) -> Checkpoint:
 
 
 def save_checkpoint(folder: Path, label: dict[str, Any], weights: Weights, **parts: Weights) -> None:
-    from orbax.checkpoint import v1 as orbax
-
-    with staged(folder, folder=True) as draft:
+    with staged(folder, folder=True) as draft, _orbax() as orbax:
         for name, arrays in {"weights": weights, **parts}.items():
             # Host arrays: Orbax ties device arrays to the kind of device that they were on.
-            orbax.save_pytree(draft / name, jax.tree.map(np.asarray, arrays))
+            orbax.save(draft / name, jax.tree.map(np.asarray, arrays))
             for marker in (draft / name).rglob("commit_success.txt"):
                 marker.write_text("complete\n")  # Orbax puts this machine's path there, and checkpoints get shared
         label = label | {"format": "checkpoint", "version": VERSION, "fingerprint": fingerprint(weights)}

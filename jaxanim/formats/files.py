@@ -12,6 +12,9 @@ from typing import Any
 
 from jaxanim.errors import InputError
 
+DRAFT = ".jaxanim-"
+"""Begins the name of a folder that holds an unfinished output."""
+
 
 def read_text(path: Path) -> str:
     """A UTF-8 file, which may be xz-compressed."""
@@ -69,7 +72,7 @@ def staged(path: Path, folder: bool = False) -> Iterator[Path]:
     check_writable(path, folder)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".jaxanim-", dir=path.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch:
         draft = Path(scratch) / path.name
         if folder:
             draft.mkdir()

@@ -1,7 +1,6 @@
 """The true body, in MuJoCo's C engine: its model, and many copies stepped on threads."""
 
 import copy
-import os
 from functools import cache, lru_cache
 
 import jax
@@ -13,6 +12,7 @@ from mujoco import rollout
 from scipy.spatial.transform import Rotation
 
 from jaxanim.arrays import AnyArray
+from jaxanim.devices import cores
 from jaxanim.motion.body import CONTROL_HZ, GRAVITY, TORSO_METRES, Body, Bone
 from jaxanim.motion.figure import Figure, State, at_rest, moved
 
@@ -79,7 +79,7 @@ class Crowd:
         for model, own in zip(self.models, scales, strict=True):
             for name, values in proportions(body, own).items():
                 getattr(model, name)[1:] = values
-        self.threads = [mujoco.MjData(standard_model(body)) for _ in range(os.cpu_count() or 1)]
+        self.threads = [mujoco.MjData(standard_model(body)) for _ in range(cores())]
 
     def roll(
         self,

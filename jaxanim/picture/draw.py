@@ -1,16 +1,19 @@
 """The pictorial half of Algorithm 1: a rig and a pose in, a frame out."""
 
 import math
+from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8, UInt32
+from jaxtyping import Array, Float, UInt32
 
 from jaxanim.arrays import AnyArray, smoothstep, total
+from jaxanim.devices import on_cpu
+from jaxanim.fleet import AXIS, Fleet
 from jaxanim.picture.generator import SIDE, Generator, licence
-from jaxanim.picture.pixels import grid, lookup, pack, paint, rgb, unpack
+from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
 from jaxanim.picture.warp import Rig, coverage, unrest, warp
 
 
@@ -79,6 +82,14 @@ def generator_input(
     return jnp.stack([*colour, *drawing, _shrink(limbs), _shrink(bared)], axis=-1)
 
 
+def _draw(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> UInt32[Array, "side side"]:
+    canvas = layers(rig, keypoints, depth)
+    if generator is None:
+        return canvas
+    given = generator_input(rig, keypoints, canvas)
+    return _repaired(canvas, generator(given), licence(given)[..., 0])
+
+
 def draw(
     rig: Rig,
     generator: Generator | None,
@@ -89,25 +100,24 @@ def draw(
 
     `pixels.rgb` unpacks it. Do that after a scan, not in it: XLA would compute each pixel once for every byte.
     """
-
-    def one(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> Array:
-        canvas = layers(rig, keypoints, depth)
-        if generator is None:
-            return canvas
-        given = generator_input(rig, keypoints, canvas)
-        return _repaired(canvas, generator(given), licence(given)[..., 0])
-
     # On a CPU a batch is drawn one by one: each picture has its own tiles to visit.
-    batched = jax.custom_batching.sequential_vmap(one) if jax.default_backend() == "cpu" else one
-    return batched(rig, generator, keypoints, depth)
+    return (jax.custom_batching.sequential_vmap(_draw) if on_cpu() else _draw)(rig, generator, keypoints, depth)
 
 
-@jax.jit
+@partial(jax.jit, static_argnums=0)
 def draw_each(
+    fleet: Fleet,
     rig: Rig,
     generator: Generator | None,
     keypoints: Float[AnyArray, "frame joint 2"],
     depth: Float[AnyArray, "frame joint"],
-) -> UInt8[Array, "frame side side 3"]:
-    """Frames for poses that are already known."""
-    return rgb(jax.lax.map(lambda pose: draw(rig, generator, *pose), (keypoints, depth)))
+) -> UInt32[Array, "frame side side"]:
+    """Frames for poses that are already known, an equal share on each device."""
+
+    def share(rig: Rig, generator: Generator | None, *poses: AnyArray) -> Array:
+        one = partial(_draw, rig, generator)
+        return jax.lax.map(lambda pose: one(*pose), poses) if on_cpu() else jax.vmap(one)(*poses)
+
+    whole, each = jax.P(), jax.P(AXIS)
+    shared = jax.shard_map(share, mesh=fleet.mesh, in_specs=(whole, whole, each, each), out_specs=each, check_vma=False)
+    return shared(rig, generator, keypoints, depth)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, UInt8, UInt32
 
 from jaxanim.arrays import AnyArray, settled
+from jaxanim.devices import on_cpu
 
 TILE = 32
 Channels = list[Array]
@@ -59,7 +60,7 @@ def paint(
     A CPU visits only those tiles. An accelerator is faster shading every pixel at once, with the same result.
     """
     side = canvas.shape[0]
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return shader(*grid(side), canvas)
     centres = [(axis + 0.5) * TILE - 0.5 for axis in grid(side // TILE)]
     wanted = reaches(centres[0], centres[1], TILE / 2**0.5).ravel()

@@ -28,7 +28,8 @@ class Rig(struct.PyTreeNode):
     """The least and greatest coordinates of each layer, along and across its bone."""
     radii: Float[AnyArray, "*batch effector 3"]
     keypoints: Float[AnyArray, "*batch joint 2"]
-    """In the photo."""
+    depth: Float[AnyArray, "*batch joint"]
+    """Both in the photo."""
     knuckles: Float[AnyArray, "*batch effector 2"]
     unseen: Bool[AnyArray, "*batch layer"]
     """Stand-ins for what the photo hides, such as a hand in a pocket. They appear only once they have left it."""
@@ -37,7 +38,10 @@ class Rig(struct.PyTreeNode):
     photo: UInt32[AnyArray, "*batch side side"]
     """Its fourth byte names the keypoint whose motion disturbs each pixel."""
     rest: UInt32[AnyArray, "*batch side side"]
-    """The layers drawn in the photo's own pose, which differs from the photo at edges and fills."""
+    """The layers drawn in the photo's own pose, which differs from the photo at edges and fills.
+
+    A `Painter` sets it. Until then it is the photo, so that the layers are drawn as they are.
+    """
 
 
 def unrest(rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: float) -> Float[Array, "joint"]:

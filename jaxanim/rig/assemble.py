@@ -4,22 +4,20 @@ from functools import lru_cache
 from itertools import pairwise
 
 import cv2
-import jax
 import numpy as np
 from jaxtyping import Float, Int, UInt8, UInt32
 
 from jaxanim.arrays import singles
 from jaxanim.motion.body import Body
-from jaxanim.picture.warp import Rig, warp
+from jaxanim.picture.warp import Rig
 from jaxanim.rig.cutout import Cutout, Layer
 from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.raster import Picture, Point, across, along, depth_inside, distance_from, resample, unit
 
-WINDOWS = (256, 512, 768, 1024, 1280, 1536, 2048, 2560)
+WINDOWS = (256, 512, 768, 1024, 1280, 2560)
 """Each is one compiled program."""
 _ROOM = 0.85
 """Beyond a straight arm, for the hand and a lean, in torso lengths."""
-_warp = jax.jit(warp)
 
 
 def reach_box(marks: Marks, arm: float) -> Float[np.ndarray, "2 2"]:
@@ -94,7 +92,8 @@ def assemble(
     rows, columns = (np.round((np.arange(side) - start) / zoom).astype(int) for start in first[::-1])
     owners = _owners(body, cutout).take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     background = pack_pixels(colours(cutout.background, origins[0]), np.zeros((side, side)))
-    rig = Rig(
+    photo = pack_pixels(resample(picture, 1.0, corner.astype(float), (side, side)), owners)
+    return Rig(
         body,
         textures=np.stack(textures),
         origins=origins.astype(np.float32),
@@ -103,12 +102,11 @@ def assemble(
         ),
         radii=singles(zoom * cutout.radii),
         keypoints=singles(marks.keypoints(body) * zoom + first),
+        depth=marks.depths(body),
         knuckles=singles(np.array(chains)[:, 3] * zoom + first),
         unseen=np.array([not layer.own.any() for layer in cutout.layers]),
         torso=np.array(marks.torso * zoom, np.float32),
         background=background,
-        photo=pack_pixels(resample(picture, 1.0, corner.astype(float), (side, side)), owners),
-        rest=background,
+        photo=photo,
+        rest=photo,
     )
-    rig = jax.device_put(rig)
-    return rig.replace(rest=_warp(rig, rig.keypoints, marks.depths(body)))

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jaxanim.arrays import AnyArray, length, take, total
 from jaxanim.config import DynamicsConfig
 from jaxanim.errors import InputError
+from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.figure import Figure, Memory, State, rollout
@@ -22,6 +23,7 @@ from jaxanim.train.optimise import descend
 from jaxanim.train.run import Metrics, Training
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
+MEMORY_SETTINGS = ("batch", "windows")
 _DROPS = 3
 _LIFTED_WEIGHT = 0.05
 """Lifted starts are wrong in ways that no model can know, so their error is mostly noise."""
@@ -61,12 +63,14 @@ def _drift(
     return jnp.mean(error / (model.normaliser.change * jnp.arange(1, horizon + 1)))
 
 
-def losses(config: DynamicsConfig, model: Learned, data: Episodes, key: PRNGKeyArray, repeats: int = 1) -> Metrics:
+def losses(
+    config: DynamicsConfig, fleet: Fleet, model: Learned, data: Episodes, key: PRNGKeyArray, repeats: int = 1
+) -> Metrics:
     count, steps, _ = data.torque.shape
     keys = iter(jax.random.split(key, 5))
 
     def draw(size: int, below: int) -> Array:
-        return jax.random.randint(next(keys), (repeats * size,), 0, below)
+        return fleet.split(jax.random.randint(next(keys), (repeats * size,), 0, below))
 
     def from_anywhere(episode: Array, frame: Array) -> Array:
         start = _state_at(data, episode, frame)
@@ -88,14 +92,14 @@ def losses(config: DynamicsConfig, model: Learned, data: Episodes, key: PRNGKeyA
     return jax.tree.map(jnp.mean, terms)
 
 
-@partial(jax.jit, static_argnames="config")
+@partial(jax.jit, static_argnames=("config", "fleet"))
 def epoch(
-    config: DynamicsConfig, run: Run, train: Episodes, validation: Episodes, key: PRNGKeyArray
+    config: DynamicsConfig, fleet: Fleet, run: Run, train: Episodes, validation: Episodes, key: AnyArray
 ) -> tuple[Run, Metrics]:
     rate = config.learning_rate * 0.1**run.drops
 
     def loss(params: optax.Params, key: PRNGKeyArray) -> tuple[Array, Metrics]:
-        terms = losses(config, run.model.replace(params=params), train, key)
+        terms = losses(config, fleet, run.model.replace(params=params), train, key)
         return total(terms.values()), terms
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
@@ -106,7 +110,7 @@ def epoch(
     keys = jax.random.split(key, config.updates)
     (params, optimiser), terms = jax.lax.scan(update, (run.model.params, run.optimiser), keys)
     model = run.model.replace(params=params)
-    held_out = losses(config, model, validation, jax.random.key(0), repeats=16)
+    held_out = losses(config, fleet, model, validation, jax.random.key(0), repeats=16)
     score = total(held_out.values())
     better = score < run.best_loss
     stale = jnp.where(better, 0, run.stale_epochs + 1)
@@ -115,7 +119,7 @@ def epoch(
     metrics = {f"loss/{name}": value.mean() for name, value in terms.items()}
     metrics |= {f"validation/{name}": value for name, value in held_out.items()}
     run = Run(model, optimiser, best, jnp.minimum(score, run.best_loss), stale * ~drop, run.drops + drop)
-    return run, metrics | {"validation/total": score, "learning_rate": rate}
+    return fleet.whole((run, metrics | {"validation/total": score, "learning_rate": rate}))
 
 
 def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
@@ -135,22 +139,27 @@ def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
     return Learned(network, jax.jit(nn.init(step, network))(jax.random.key(config.seed))["params"], normaliser)
 
 
-def dynamics_training(config: DynamicsConfig, dataset: Dataset) -> Training[Run]:
-    train, validation = (jax.device_put(dataset.episodes[split]) for split in ("train", "validation"))
+def dynamics_training(config: DynamicsConfig, dataset: Dataset, fleet: Fleet) -> Training[Run]:
+    train, validation = (fleet.put(dataset.episodes[split]) for split in ("train", "validation"))
     if config.horizon > train.torque.shape[1]:
         raise InputError(f"The dataset's episodes have {train.torque.shape[1]} steps. Lower --horizon to that.")
-    model, key = untrained(config, dataset), jax.random.key(config.seed)
+    model, key = untrained(config, dataset), jax.random.PRNGKey(config.seed)
     return Training(
-        label={
-            "kind": "dynamics",
-            "config": config.model_dump(),
-            "skeleton": dataset.body.describe(),
-            "dataset": fingerprint({"torque": train.torque}),
-        },
+        labels=[
+            {
+                "kind": "dynamics",
+                "config": config.model_dump(),
+                "skeleton": dataset.body.describe(),
+                "dataset": fingerprint({"torque": train.torque}),
+            }
+        ],
         state=Run(model, _ADAM.init(model.params), model, jnp.float32(np.inf), jnp.int32(0), jnp.int32(0)),
         steps=config.epochs,
-        iterate=lambda run, step: epoch(config, run, train, validation, jax.random.fold_in(key, step)),
+        iterate=lambda run, step: epoch(
+            config, fleet, run, train, validation, np.asarray(jax.random.fold_in(key, step))
+        ),
         weights=lambda run: run.best.weights(),
         headline=("validation/total", "validation/velocity", "validation/drift", "learning_rate"),
+        fleet=fleet,
         finished=lambda run: bool(run.drops >= _DROPS),
     )

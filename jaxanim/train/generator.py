@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, UInt8
 
 from jaxanim.arrays import AnyArray, total
 from jaxanim.config import GeneratorConfig
+from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.picture.generator import CHANNELS, SIDE, Generator, PatchDiscriminator, UNet, licence
 from jaxanim.train.lpips import LPIPS
@@ -20,6 +21,7 @@ from jaxanim.train.pairs import Pairs
 from jaxanim.train.run import Metrics, Training
 
 _ADAM = optax.scale_by_adam(b1=0.5, b2=0.99)
+MEMORY_SETTINGS = ("batch", "patch")
 _AVERAGING = 0.01
 """The shipped weights are a running mean of the trained ones, which a GAN keeps shaking."""
 _VALIDATION_CROPS = 32
@@ -118,7 +120,7 @@ def untrained(config: GeneratorConfig) -> Run:
     return Run(generator, generator, judging, (_ADAM.init(generator.params), _ADAM.init(judging)))
 
 
-def generator_training(config: GeneratorConfig, pairs: Pairs) -> Training[Run]:
+def generator_training(config: GeneratorConfig, pairs: Pairs, fleet: Fleet) -> Training[Run]:
     lpips = LPIPS.load(blocks=3) if config.perceptual else None
     held_out = crops(np.random.default_rng(0), pairs.validation, _VALIDATION_CROPS, config.patch, vary=False)
     layers_alone = _validate(None, lpips, held_out)
@@ -136,11 +138,14 @@ def generator_training(config: GeneratorConfig, pairs: Pairs) -> Training[Run]:
         return run, metrics
 
     return Training(
-        label={
-            "kind": "generator",
-            "config": config.model_dump(),
-            "dataset": fingerprint({"pairs": pairs.validation}),
-        },
+        labels=[
+            {
+                "kind": "generator",
+                "config": config.model_dump(),
+                "dataset": fingerprint({"pairs": pairs.validation}),
+            }
+        ],
+        fleet=fleet,
         state=untrained(config),
         steps=config.iterations,
         iterate=iterate,

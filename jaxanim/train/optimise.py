@@ -12,6 +12,7 @@ MUON = optax.chain(
     optax.scale(-1.0),
 )
 """For policies. It evens out each step over a weight matrix's directions."""
+OPTIMISERS = {"muon": MUON, "adam": optax.chain(optax.clip_by_global_norm(0.3), optax.scale_by_adam())}
 
 
 def descend(

@@ -1,33 +1,39 @@
-"""Training a policy: PPO, then fine-tuning through the learned model."""
+"""Training policies, one or many in one program: PPO, then fine-tuning through the learned model."""
 
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
 
-from jaxanim import devices, envs
+from jaxanim import envs
+from jaxanim.arrays import stack
 from jaxanim.config import PolicyConfig
 from jaxanim.control.env import Env, Episode
 from jaxanim.control.policy import Policy
 from jaxanim.control.task import Recipe
 from jaxanim.control.tracks import EPISODE_STEPS
+from jaxanim.devices import keep_compiled_programs
 from jaxanim.errors import InputError
+from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.motion.learned import Learned
 from jaxanim.train import ppo, tune
 from jaxanim.train.optimise import MUON
-from jaxanim.train.run import Metrics, Training, run
+from jaxanim.train.run import Metrics, Training, memory_advice, run
 
 if TYPE_CHECKING:
     from jaxanim.control.brax_env import BraxEnv
 
-_WEAR = 3
-"""Tracks are redrawn after each has been played about this often."""
-reset_many = jax.jit(Env.reset_many, static_argnums=2)
+MEMORY_SETTINGS = ("envs", "tracks", "tune_envs")
+_TRACED = {"reward", "seed", "learning_rate", "discount", "gae_lambda", "clip", "entropy"}
+_TRACED |= {"tune_learning_rate", "tune_damping"}
 
 
 class Run(struct.PyTreeNode):
@@ -37,91 +43,148 @@ class Run(struct.PyTreeNode):
     tune_episodes: Episode
 
 
-def ppo_sizes(config: PolicyConfig, progress: float = 0.0) -> ppo.Sizes:
+class Moment(struct.PyTreeNode):
+    """What an iteration needs to know about its place in the run."""
+
+    seed: int
+    step: int
+    fresh: bool
+    """The tracks are new, so every episode must begin again."""
+
+    def begin(self, env: Env, episodes: Episode) -> tuple[Episode, jax.Array]:
+        reset_key, key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), self.step))
+        fresh = env.reset_many(reset_key, len(episodes.track))
+        return jax.tree.map(partial(jnp.where, self.fresh), fresh, episodes), key
+
+
+def shape_of(config: PolicyConfig) -> str:
+    """Runs that agree in this can share a compiled program."""
+    return config.model_dump_json(exclude=_TRACED)
+
+
+def ppo_sizes(config: PolicyConfig, fleet: Fleet, progress: float = 0.0) -> ppo.Sizes:
+    static = (config.unroll, config.epochs, config.minibatches, config.precision, fleet)
     rate = config.learning_rate * (1 - 0.9 * progress)
-    return ppo.Sizes(
-        config.unroll,
-        config.epochs,
-        config.minibatches,
-        rate,
-        config.discount,
-        config.gae_lambda,
-        config.clip,
-        config.entropy,
+    return ppo.Sizes(*static, rate, config.discount, config.gae_lambda, config.clip, config.entropy)
+
+
+def _tune_sizes(config: PolicyConfig, fleet: Fleet, step: int) -> tune.Sizes:
+    rate = config.tune_learning_rate * min((1 - step / config.tune_iterations) / 0.8, 1, (step + 1) / 4)
+    return tune.Sizes(config.tune_updates, config.tune_horizon, fleet, rate, config.tune_damping)
+
+
+@partial(jax.jit, static_argnames=("width", "envs", "tune_envs", "optimiser"))
+def new_run(env: Env, seed: int | jax.Array, width: int, envs: int, tune_envs: int, optimiser: str) -> Run:
+    key, episode = jax.random.key(seed), env.reset(jnp.int32(0))
+    learner = ppo.Learner.create(
+        key, env.observe(episode).size, len(env.terms), env.dynamics.body.dof, width, optimiser
     )
+    return Run(learner, env.reset_many(key, envs), MUON.init(learner.policy.params), env.reset_many(key, tune_envs))
 
 
-def new_learner(config: PolicyConfig, env: Env) -> ppo.Learner:
-    size = jax.eval_shape(lambda env: env.observe(env.reset(jax.numpy.int32(0))), env).size
-    create = jax.jit(ppo.Learner.create, static_argnums=(1, 2, 3, 4))
-    return create(jax.random.key(config.seed), size, len(env.terms), env.dynamics.body.dof, config.width)
+def by_ppo(env: Env, sizes: ppo.Sizes, moment: Moment, run: Run) -> tuple[Run, Metrics]:
+    learner, episodes, metrics = ppo.iterate(env, sizes, run.learner, *moment.begin(env, run.episodes))
+    return run.replace(learner=learner, episodes=episodes), metrics
 
 
-def policy_training(config: PolicyConfig, recipe: Recipe) -> Training[Run]:
+def by_tuning(env: Env, sizes: tune.Sizes, moment: Moment, run: Run) -> tuple[Run, Metrics]:
+    policy, tuner, episodes, metrics = tune.iterate(
+        env, sizes, run.learner.policy, run.tuner, *moment.begin(env, run.tune_episodes)
+    )
+    return run.replace(learner=run.learner.replace(policy=policy), tuner=tuner, tune_episodes=episodes), metrics
+
+
+@partial(jax.jit, static_argnums=0)
+def iterate(method: Callable, env: Env, sizes: ppo.Sizes | tune.Sizes, moment: Moment, run: Run) -> tuple[Run, Metrics]:
+    """One iteration of one run, or of several that are stacked. Those share their dynamics."""
+    if jnp.ndim(moment.seed):
+        method = jax.vmap(method, (env.replace(dynamics=None, tracks=0, weights=0), 0, 0, 0))
+    return sizes.fleet.whole(method(env, sizes, moment, run))
+
+
+def _together(each: list) -> Any:
+    return stack(each) if len(each) > 1 else each[0]
+
+
+def _label(config: PolicyConfig, recipe: Recipe) -> dict[str, Any]:
     learned = recipe.dynamics if isinstance(recipe.dynamics, Learned) else None
-    if config.tune_iterations and learned is None:
-        raise InputError("Fine-tuning needs the learned model. Set tune_iterations to 0 to train on the simulator.")
-
-    @lru_cache(maxsize=1)
-    def draw(first_step: int) -> Env:
-        return recipe.draw((config.seed, first_step), config.tracks)
-
-    def stage(step: int, first: int, samples: int, episodes: Episode) -> tuple[Env, Episode, jax.Array]:
-        """The environment in use at `step` of a stage that began at `first` and takes `samples` steps each time."""
-        age = (step - first) % max(_WEAR * max(config.tracks, len(episodes.track)) * EPISODE_STEPS // samples, 1)
-        env = draw(step - age)
-        reset_key, key = jax.random.split(jax.random.fold_in(jax.random.key(config.seed), step))
-        return env, episodes if age else reset_many(env, reset_key, len(episodes.track)), key
-
-    def iterate(run: Run, step: int) -> tuple[Run, Metrics]:
-        if step < config.iterations:
-            env, episodes, key = stage(step, 0, config.envs * config.unroll, run.episodes)
-            sizes = ppo_sizes(config, step / config.iterations)
-            learner, episodes, metrics = ppo.iterate(env, sizes, run.learner, episodes, key)
-            return run.replace(learner=learner, episodes=episodes), metrics
-        samples = config.tune_envs * config.tune_horizon * config.tune_updates
-        env, episodes, key = stage(step, config.iterations, samples, run.tune_episodes)
-        left = 1 - (step - config.iterations) / config.tune_iterations
-        rate = config.tune_learning_rate * min(left / 0.8, 1, (step - config.iterations + 1) / 4)
-        policy, tuner, episodes, metrics = tune.iterate(
-            env,
-            run.learner.policy,
-            run.tuner,
-            episodes,
-            key,
-            rate,
-            config.tune_damping,
-            config.tune_updates,
-            config.tune_horizon,
-        )
-        return run.replace(learner=run.learner.replace(policy=policy), tuner=tuner, tune_episodes=episodes), metrics
-
-    def weights(run: Run) -> dict[str, Any]:
-        return run.learner.policy.weights() | ({"dynamics": learned.weights()} if learned else {})
-
-    env, key = draw(0), jax.random.key(config.seed)
-    learner = new_learner(config, env)
-    tuner = MUON.init(learner.policy.params)
-    label = {
+    rewards = {name: weight for name, (weight, _) in recipe.weighted_terms().items()}
+    return {
         "kind": "policy",
-        "config": config.model_dump()
-        | {"task": recipe.task, "reward": {n: w for n, (w, _) in recipe.weighted_terms().items()}},
+        "config": config.model_dump() | {"task": recipe.task, "reward": rewards},
         "skeleton": recipe.dynamics.body.describe(),
         "dynamics": learned and learned.label() | {"fingerprint": fingerprint(learned.weights())},
         "dataset": fingerprint({"angles": np.concatenate([clip.angles for clip in recipe.clips])}),
     }
-    state = Run(learner, reset_many(env, key, config.envs), tuner, reset_many(env, key, config.tune_envs))
-    steps = config.iterations + config.tune_iterations
-    return Training(label, state, steps, iterate, weights, ("reward/total", "reward/task", "reward/imitate", "falls"))
+
+
+def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -> Training[Run]:
+    """The runs must share their dynamics and `shape_of`. Each learns as it would alone."""
+    (shape, first), configs = runs[0], [config for config, _ in runs]
+    learned = first.dynamics if isinstance(first.dynamics, Learned) else None
+    if shape.tune_iterations and learned is None:
+        raise InputError("Fine-tuning needs the learned model. Set tune_iterations to 0 to train on the simulator.")
+    steps, drawer = shape.iterations + shape.tune_iterations, ThreadPoolExecutor(1)
+    drawn: dict[int, Future] = {}
+
+    def draw(step: int) -> list[Env]:
+        return [recipe.draw((config.seed, step), shape.tracks) for config, recipe in runs]
+
+    def tracks_from(step: int) -> int:
+        """The step at which the tracks in use at `step` were drawn."""
+        tuning = step >= shape.iterations
+        count = shape.tune_envs if tuning else shape.envs
+        samples = count * (shape.tune_horizon * shape.tune_updates if tuning else shape.unroll)
+        life = max(shape.replays * max(shape.tracks, count) * EPISODE_STEPS // samples, 1)
+        return step - (step - tuning * shape.iterations) % life
+
+    placed: dict[int, Env] = {}
+
+    def env_at(step: int) -> Env:
+        """The next tracks are drawn on the host while the devices train on these."""
+        since = tracks_from(step)
+        if since not in placed:
+            each = drawn.pop(since).result() if since in drawn else draw(since)
+            placed.clear()
+            placed[since] = fleet.put(_together(each).replace(dynamics=each[0].dynamics))
+            if later := next((later for later in range(step, steps) if tracks_from(later) > since), None):
+                drawn[later] = drawer.submit(draw, later)
+        return placed[since]
+
+    def advance(run: Run, step: int) -> tuple[Run, Metrics]:
+        moment = _together([Moment(config.seed, step, step == tracks_from(step)) for config in configs])
+        if step < shape.iterations:
+            sizes = _together([ppo_sizes(config, fleet, step / shape.iterations) for config in configs])
+            return iterate(by_ppo, env_at(step), sizes, moment, run)
+        sizes = _together([_tune_sizes(config, fleet, step - shape.iterations) for config in configs])
+        return iterate(by_tuning, env_at(step), sizes, moment, run)
+
+    def weights(run: Run) -> dict[str, Any]:
+        return run.learner.policy.weights() | ({"dynamics": learned.weights()} if learned else {})
+
+    drawn[0] = drawer.submit(draw, 0)
+    env = drawn[0].result()[0]
+    state = _together(
+        [new_run(env, config.seed, shape.width, shape.envs, shape.tune_envs, shape.optimiser) for config in configs]
+    )
+    headline = ("reward/total", "reward/task", "reward/imitate", "falls")
+    return Training([_label(*own) for own in runs], state, steps, advance, weights, headline, fleet)
 
 
 def train_policy(
-    config: PolicyConfig, env: "BraxEnv | None" = None, output: Path | str | None = None, resume: bool = False
+    config: PolicyConfig,
+    env: "BraxEnv | None" = None,
+    output: Path | str | None = None,
+    resume: bool = False,
+    devices: int | None = None,
 ) -> Policy:
     """Train in `env`, from `jaxanim.envs.make`, whose task and rewards then replace the config's.
 
-    The run is written to `output`, if one is named, for `--policy` or `Models.load`.
+    The run is written to `output`, if one is named, for `--policy` or `Models.load`. It is shared among this many
+    of each host's `devices`, by default all.
     """
-    devices.keep_compiled_programs()
+    keep_compiled_programs()
     recipe = env.recipe if env else envs.recipe(config.task, rewards=config.reward.model_dump())
-    return run(policy_training(config, recipe), Path(output) if output else None, resume).learner.policy
+    with memory_advice(*MEMORY_SETTINGS):
+        training = policy_training([(config, recipe)], Fleet.of(devices, every_host=True))
+        return jax.device_get(run(training, [Path(output)] if output else [], resume).learner.policy)

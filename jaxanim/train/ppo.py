@@ -1,6 +1,6 @@
 """Proximal policy optimisation: one compiled iteration collects a rollout and learns from it."""
 
-from functools import partial
+import math
 from typing import Any, cast
 
 import flax.linen as nn
@@ -10,13 +10,16 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxanim.arrays import AnyArray, take, total
+from jaxanim.arrays import AnyArray, total
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import NOTES, Actor, Normaliser, Policy
-from jaxanim.train.optimise import MUON, descend
+from jaxanim.fleet import Fleet
+from jaxanim.train.optimise import OPTIMISERS, descend
 from jaxanim.train.run import Metrics
 
 _FIRST_SPREAD = 0.3
+_DECKS = 64
+"""Samples are shuffled within this many groups of environments, so none crosses between devices, however many."""
 
 
 class Sizes(struct.PyTreeNode):
@@ -25,6 +28,8 @@ class Sizes(struct.PyTreeNode):
     unroll: int = struct.field(pytree_node=False)
     epochs: int = struct.field(pytree_node=False)
     minibatches: int = struct.field(pytree_node=False)
+    precision: str = struct.field(pytree_node=False)
+    fleet: Fleet = struct.field(pytree_node=False)
     learning_rate: float
     discount: float
     gae_lambda: float
@@ -52,17 +57,20 @@ class Learner(struct.PyTreeNode):
     policy: Policy
     critic: dict[str, Any]
     optimiser: optax.OptState
+    method: str = struct.field(pytree_node=False)
 
     @classmethod
-    def create(cls, key: PRNGKeyArray, observations: int, terms: int, actions: int, width: int) -> "Learner":
+    def create(
+        cls, key: PRNGKeyArray, observations: int, terms: int, actions: int, width: int, method: str
+    ) -> "Learner":
         actor_key, critic_key = jax.random.split(key)
         actor, blank = Actor(actions, width), jnp.zeros(observations)
         spread = jnp.full(actions, jnp.log(_FIRST_SPREAD), jnp.float32)
         policy = Policy(
             actor, actor.init(actor_key, blank, jnp.zeros(NOTES))["params"], spread, Normaliser.empty(observations)
         )
-        learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], ())
-        return learner.replace(optimiser=MUON.init(learner.trainable))
+        learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], (), method)
+        return learner.replace(optimiser=OPTIMISERS[method].init(learner.trainable))
 
     @property
     def trainable(self) -> tuple:
@@ -74,11 +82,12 @@ class Learner(struct.PyTreeNode):
 
     def value(self, observation: Float[Array, "observation"], persisting: Float[Array, "term"]) -> Float[Array, ""]:
         critic = Critic(self.policy.network.width)
-        return cast(Array, critic.apply({"params": self.critic}, self.policy.normaliser(observation), persisting))
+        return cast(Array, critic.apply({"params": self.critic}, observation, persisting))
 
 
 class Samples(struct.PyTreeNode):
     observation: Float[Array, "*batch observation"]
+    """Normalised."""
     notes: Float[AnyArray, "*batch note"]
     """PPO takes these as given; only fine-tuning teaches the policy what to write."""
     persisting: Float[Array, "*batch term"]
@@ -102,9 +111,9 @@ def collect(
     policy = learner.policy
 
     def act(episode: Episode, noise: Array, track: Array) -> tuple[Episode, tuple[Samples, Outcome]]:
-        observation, persisting = env.observe(episode), _persisting(sizes, episode)
+        observation, persisting = policy.normaliser(env.observe(episode)), _persisting(sizes, episode)
         notes = episode.character.notes
-        action, written = policy(observation, notes)
+        action, written = policy.decide(observation, notes)
         action += jnp.exp(policy.log_spread) * noise
         episode, outcome = env.step_or_reset(episode.with_notes(written), action, track)
         sample = Samples(
@@ -120,7 +129,7 @@ def collect(
     noise_key, track_key = jax.random.split(key)
     shape = (sizes.unroll, len(episodes.track))
     chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
-    return jax.lax.scan(lambda episodes, drawn: jax.vmap(act)(episodes, *drawn), episodes, chance)
+    return jax.lax.scan(lambda episodes, drawn: jax.vmap(act)(episodes, *drawn), episodes, sizes.fleet.split(chance, 1))
 
 
 def advantages(
@@ -146,7 +155,9 @@ def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Arr
     policy = learner.policy
 
     def log_chance(observation: Array, notes: AnyArray, action: Array) -> Array:
-        return _log_chance((action - policy(observation, notes)[0]) * jnp.exp(-policy.log_spread), policy.log_spread)
+        return _log_chance(
+            (action - policy.decide(observation, notes)[0]) * jnp.exp(-policy.log_spread), policy.log_spread
+        )
 
     ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.notes, batch.action) - batch.log_chance)
     scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
@@ -160,19 +171,33 @@ def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Arr
 
 
 def improve(
-    learner: Learner, sizes: Sizes, samples: Samples, advantage: Float[Array, "sample"], key: PRNGKeyArray
+    learner: Learner, sizes: Sizes, samples: Samples, advantage: Float[Array, "time env"], key: PRNGKeyArray
 ) -> tuple[Learner, Metrics]:
+    steps, count = advantage.shape
+    decks = math.gcd(count, advantage.size // sizes.minibatches, _DECKS)
+
+    def deal(leaf: Array, chosen: Array) -> Array:
+        by_deck = leaf.reshape(steps, decks, -1, *leaf.shape[2:])
+        hands = jax.vmap(lambda deck, own: deck[own % steps, own // steps], (1, 0))(by_deck, chosen)
+        return sizes.fleet.split(hands.reshape(-1, *leaf.shape[2:]))
+
     def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
+        batch = jax.tree.map(lambda leaf: deal(leaf, chosen), (samples, advantage))
+
         def loss(trainable: tuple) -> tuple[Array, Metrics]:
-            terms = _losses(learner.trained(trainable), sizes, take(samples, chosen), advantage[chosen])
+            terms = _losses(learner.trained(trainable), sizes, *batch)
             return total(terms.values()), terms
 
-        gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
-        trainable, optimiser = descend(MUON, gradient, learner.optimiser, learner.trainable, sizes.learning_rate)
+        with jax.default_matmul_precision("BF16_BF16_F32" if sizes.precision == "bfloat16" else "highest"):
+            gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
+        trainable, optimiser = descend(
+            OPTIMISERS[learner.method], gradient, learner.optimiser, learner.trainable, sizes.learning_rate
+        )
         return learner.trained(trainable).replace(optimiser=optimiser), terms
 
-    orders = jax.vmap(partial(jax.random.permutation, x=len(advantage)))(jax.random.split(key, sizes.epochs))
-    learner, terms = jax.lax.scan(update, learner, orders.reshape(sizes.epochs * sizes.minibatches, -1))
+    orders = jnp.argsort(sizes.fleet.split(jax.random.bits(key, (sizes.epochs, decks, advantage.size // decks)), 1))
+    orders = orders.reshape(sizes.epochs, decks, sizes.minibatches, -1).swapaxes(1, 2)
+    learner, terms = jax.lax.scan(update, learner, orders.reshape(-1, *orders.shape[2:]))
     return learner, jax.tree.map(jnp.mean, terms)
 
 
@@ -181,21 +206,17 @@ def summarise(outcomes: Outcome) -> Metrics:
     return terms | {"reward/total": outcomes.reward.mean(), "falls": outcomes.fell.mean()}
 
 
-@jax.jit
 def iterate(
     env: Env, sizes: Sizes, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Learner, Episode, Metrics]:
     act_key, shuffle_key = jax.random.split(key)
-    episodes, (samples, outcomes) = collect(env, sizes, learner, episodes, act_key)
-    last = jax.vmap(lambda episode: learner.value(env.observe(episode), _persisting(sizes, episode)))(episodes)
+    episodes, (samples, outcomes) = collect(env, sizes, learner, sizes.fleet.split(episodes), act_key)
+    normaliser, seen = learner.policy.normaliser, jax.vmap(env.observe)(episodes)
+    last = jax.vmap(lambda own, episode: learner.value(normaliser(own), _persisting(sizes, episode)))(seen, episodes)
     values = jnp.concatenate([samples.value, last[None]])
     advantage = advantages(outcomes.reward, values, outcomes.fell, outcomes.timed_out, sizes.discount, sizes.gae_lambda)
     advantage *= samples.persisting.any(axis=-1)  # an episode's first step has no last reward, so no fair baseline
-    samples = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), samples)
-    learner, losses = improve(learner, sizes, samples, advantage.ravel(), shuffle_key)
-    policy = learner.policy.replace(normaliser=learner.policy.normaliser.updated(samples.observation))
-    return (
-        learner.replace(policy=policy),
-        episodes,
-        summarise(outcomes) | losses | {"spread": jnp.exp(policy.log_spread).mean()},
-    )
+    learner, losses = improve(learner, sizes, samples, advantage, shuffle_key)
+    policy = learner.policy.replace(normaliser=normaliser.updated(seen))
+    metrics = summarise(outcomes) | losses | {"spread": jnp.exp(policy.log_spread).mean()}
+    return learner.replace(policy=policy), episodes, metrics

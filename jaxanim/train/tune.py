@@ -5,11 +5,13 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import optax
+from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxanim.arrays import length, take, total
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import Character, Policy
+from jaxanim.fleet import Fleet
 from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
@@ -18,6 +20,14 @@ _OUTLIER = 4.0
 _DEPTH_WEIGHT = 0.3
 _NOISE = 0.02
 """On each action, so that the policy learns to correct small errors, such as the model's own."""
+
+
+class Sizes(struct.PyTreeNode):
+    updates: int = struct.field(pytree_node=False)
+    horizon: int = struct.field(pytree_node=False)
+    fleet: Fleet = struct.field(pytree_node=False)
+    learning_rate: float
+    damping: float
 
 
 @jax.custom_vjp
@@ -45,17 +55,8 @@ def _misjudgement(env: Env, episode: Episode, notes: Float[Array, "note"]) -> Fl
     return length((notes[: len(truth)] - truth)[:, None], floor=0.02).mean()
 
 
-@partial(jax.jit, static_argnames=("updates", "horizon"))
 def iterate(
-    env: Env,
-    policy: Policy,
-    optimiser: optax.OptState,
-    episodes: Episode,
-    key: PRNGKeyArray,
-    rate: float | Array,
-    damping: float | Array,
-    updates: int,
-    horizon: int,
+    env: Env, sizes: Sizes, policy: Policy, optimiser: optax.OptState, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Policy, optax.OptState, Episode, Metrics]:
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, Outcome]:
         action, notes = policy(env.observe(episode), episode.character.notes)
@@ -67,22 +68,22 @@ def iterate(
 
     def loss(params: optax.Params, episodes: Episode, key: PRNGKeyArray) -> tuple[Array, tuple[Episode, Outcome]]:
         noise_key, track_key = jax.random.split(key)
-        shape = (horizon, len(episodes.track))
+        shape = (sizes.horizon, len(episodes.track))
         chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
 
         def step(episodes: Episode, drawn: tuple[Array, Array]) -> tuple[Episode, Outcome]:
-            episodes = episodes.replace(character=_tamed(episodes.character, damping))
+            episodes = episodes.replace(character=_tamed(episodes.character, sizes.damping))
             return jax.vmap(partial(act, policy.replace(params=params)))(episodes, *drawn)
 
-        episodes, outcomes = jax.lax.scan(step, episodes, chance)
+        episodes, outcomes = jax.lax.scan(step, episodes, sizes.fleet.split(chance, 1))
         return -outcomes.reward.mean(), (episodes, outcomes)
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser, episodes = carry
         gradient, (episodes, outcomes) = jax.grad(loss, has_aux=True)(params, episodes, key)
-        params, optimiser = descend(MUON, gradient, optimiser, params, rate)
+        params, optimiser = descend(MUON, gradient, optimiser, params, sizes.learning_rate)
         return (params, optimiser, episodes), summarise(outcomes) | {"gradient": optax.tree.norm(gradient)}
 
-    carry = (policy.params, optimiser, episodes)
-    (params, optimiser, episodes), metrics = jax.lax.scan(update, carry, jax.random.split(key, updates))
+    carry = (policy.params, optimiser, sizes.fleet.split(episodes))
+    (params, optimiser, episodes), metrics = jax.lax.scan(update, carry, jax.random.split(key, sizes.updates))
     return policy.replace(params=params), optimiser, episodes, jax.tree.map(jnp.mean, metrics)

@@ -1,0 +1,71 @@
+"""Workloads that make frames, from the shipped weights and the bundled example."""
+
+import tempfile
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxanim.algorithm import Footage, Models, synthesize
+from jaxanim.arrays import take
+from jaxanim.bench.timing import Workload, compiled
+from jaxanim.fleet import AXIS, Fleet
+from jaxanim.formats.video import read_video
+from jaxanim.person import Person
+from jaxanim.scene import Scene
+from jaxanim.video import Video
+
+_FRAMES = 40
+
+
+@cache
+def _square_example() -> Person:
+    example = Person.example()
+    margin = (example.size[0] - example.size[1]) // 2
+    square = np.s_[:, margin : margin + example.size[1]]
+    marks = example.marks.moved(1.0, np.array([margin, 0.0]), example.marks.mask[square])
+    plate = None if example.plate is None else example.plate[square]
+    return replace(example, photo=example.photo[square], marks=marks, plate=plate)
+
+
+def _wave(body: str, size: int, generator: bool, fleet: Fleet) -> Video:
+    models = Models.load(generator=None if generator else "none", body=body)
+    return Video(_square_example(), Scene(size=size, body=body), models, fleet)
+
+
+def algorithm(body: str, size: int, batch: int, fleet: Fleet) -> Workload:
+    """`synthesize` under `vmap`, as a hand rises to wave. The frames stay on the device, and must be `animate`'s."""
+    video, each, whole = _wave(body, size, True, fleet), jax.P(AXIS), jax.P()
+    one = jax.device_get((video.actor, video.start, take(video.cues, slice(_FRAMES))))
+    many = jax.jit(lambda one: fleet.split(jax.tree.map(lambda leaf: jax.numpy.stack([leaf] * batch), one)))(one)
+    arguments = fleet.put(video.models), *many
+    specs = {"in_specs": (whole, each, each, each), "out_specs": each, "check_vma": False}
+    program, facts = compiled(
+        jax.shard_map(jax.vmap(synthesize, (None, 0, 0, 0)), mesh=fleet.mesh, **specs), *arguments
+    )
+
+    def correct(footage: Footage) -> np.bool_:
+        frames = np.asarray(footage.frames[-1], int)[::13]
+        return np.abs(frames - video.frames[:_FRAMES:13]).mean() < 0.1 < np.abs(frames[-1] - frames[0]).mean()
+
+    call = partial(program, *arguments)
+    return Workload(f"synthesize_{size}", batch, "frames", batch * _FRAMES, call, correct, fleet.size, facts=facts)
+
+
+def encoded_video(body: str, size: int, generator: bool, fleet: Fleet) -> Workload:
+    """The default 4 s wave in a square picture: its motion, drawing and MP4 encoding. It must decode to the frames."""
+    scratch = tempfile.TemporaryDirectory()
+    video = _wave(body, size, generator, fleet)
+
+    def save() -> None:
+        Video(video.person, video.scene, video.models, fleet).save(Path(scratch.name, "wave.mp4"))
+
+    def correct(_: None) -> bool:
+        frames = list(read_video(Path(scratch.name, "wave.mp4")))
+        expected = next(frame for number, frame in enumerate(video) if number == _FRAMES)
+        return len(frames) == len(video) and bool(np.abs(frames[_FRAMES].astype(int) - expected).mean() < 3)
+
+    name = f"video_{size}" + "_layers" * (not generator)
+    return Workload(name, 1, "frames", len(video), save, correct, fleet.size)

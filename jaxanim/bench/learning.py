@@ -1,0 +1,126 @@
+"""Workloads that train: our PPO, Brax's at the same settings, the dynamics model and the GAN."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxanim import envs
+from jaxanim.bench.stepping import TRACKS, bench_env
+from jaxanim.bench.timing import Row, Workload, compiled, row_of
+from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
+from jaxanim.fleet import Fleet
+from jaxanim.train import dynamics, generator, policy
+from jaxanim.train.clips import clips_by_split
+from jaxanim.train.pairs import Pairs
+from jaxanim.train.simulate import build_dataset
+
+
+def _continuing(program: Callable, state: object) -> tuple[Callable[[], tuple], list[dict]]:
+    """A call that goes on from the last one's state, and the metrics of all so far."""
+    states, history = [state], []
+
+    def call() -> tuple:
+        states[0], metrics = program(states[0])
+        history.append(metrics)
+        return jax.tree.leaves(states[0])[0], metrics
+
+    return call, history
+
+
+def ppo(name: str, body: str, config: PolicyConfig, fleet: Fleet) -> Workload:
+    """Collecting and learning. It is correct if the updates raise PPO's objective."""
+    env = fleet.put(bench_env(body))
+    run = fleet.put(policy.new_run(bench_env(body), 0, config.width, config.envs, 1, config.optimiser))
+    given = env, *fleet.put((policy.ppo_sizes(config, fleet), policy.Moment(0, 0, False)))
+    program, facts = compiled(partial(policy.iterate, policy.by_ppo), *given, run)
+    call, history = _continuing(partial(program, *given), run)
+
+    def correct(_: object) -> np.bool_:
+        return np.mean([metrics["loss/policy"] for metrics in history]) < 0
+
+    steps = config.envs * config.unroll
+    return Workload(name, config.envs, "steps", steps, call, correct, fleet.size, config.precision, facts)
+
+
+def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
+    """For Brax's PPO: the same environments, rollouts, epochs and minibatches, and networks with as many weights."""
+    from brax.training.agents.ppo.networks import make_ppo_networks
+
+    create = partial(policy.new_run, seed=0, width=config.width, envs=1, tune_envs=1, optimiser=config.optimiser)
+    ours = jax.eval_shape(create, bench_env(body)).learner.policy
+    weights, ends = sum(leaf.size for leaf in jax.tree.leaves(ours.params)), ours.normaliser.mean.size
+    width = np.roots([2, ends + 2 * ours.log_spread.size, -weights]).max()
+    return {
+        "num_envs": config.envs,
+        "unroll_length": config.unroll,
+        "num_updates_per_batch": config.epochs,
+        "num_minibatches": config.minibatches,
+        "batch_size": config.envs // config.minibatches,
+        "learning_rate": config.learning_rate,
+        "discounting": config.discount,
+        "gae_lambda": config.gae_lambda,
+        "clipping_epsilon": config.clip,
+        "normalize_observations": True,
+        "network_factory": partial(
+            make_ppo_networks,
+            policy_hidden_layer_sizes=(int(width // 16 * 16),) * 3,
+            value_hidden_layer_sizes=(config.width,) * 2,
+        ),
+    }
+
+
+def brax_ppo(body: str, backend: str, config: PolicyConfig, fleet: Fleet, samples: int, repeats: int) -> Row:
+    """With Brax's own wrappers and clock. A sample is one of its epochs, of `repeats` iterations; two compile."""
+    env = envs.make("all", backend, body=body, tracks=TRACKS)
+    from brax.training.agents.ppo import train
+
+    steps, logs, began = repeats * config.envs * config.unroll, [], time.perf_counter()
+    train.train(
+        env,
+        num_timesteps=(samples + 2) * steps,
+        num_evals=samples + 3,
+        run_evals=False,
+        episode_length=env.episode_length,
+        max_devices_per_host=fleet.size,
+        progress_fn=lambda step, metrics: logs.append((step, time.perf_counter() - began, metrics)),
+        **brax_settings(config, body),
+    )
+    name = "brax_ppo" + "_mjx" * (backend == "mjx")
+    workload = Workload(name, config.envs, "steps", steps, dict, lambda _: logs[0][0] == steps, fleet.size)
+    return row_of(workload, [float(metrics["training/sps"]) for _, _, metrics in logs[2:]], logs[1][1], logs[-1][2])
+
+
+def dynamics_epoch(body: str, batch: int, fleet: Fleet) -> Workload:
+    """Updates of the dynamics model; a sample is one step of the model. It is correct if the loss falls."""
+    table, config = bench_env(body).dynamics.body, DynamicsConfig(updates=100, batch=batch, windows=batch // 16)
+    dataset = build_dataset(table, clips_by_split(table, None), DatasetConfig(episodes=64, steps=16))
+    given = fleet.put((dataset.episodes["train"], dataset.episodes["validation"], jax.random.PRNGKey(0)))
+    run = fleet.put(dynamics.dynamics_training(config, dataset, fleet).state)
+    program, facts = compiled(partial(dynamics.epoch, config, fleet), run, *given)
+    call, history = _continuing(lambda run: program(run, *given), run)
+
+    def correct(_: object) -> bool:
+        return bool(history[-1]["loss/velocity"] < history[0]["loss/velocity"])
+
+    steps = config.updates * (config.batch + config.windows * config.horizon)
+    return Workload("dynamics_training", batch, "samples", steps, call, correct, fleet.size, facts=facts)
+
+
+def gan_update(config: GeneratorConfig, fleet: Fleet) -> Workload:
+    """A step of the generator and its discriminators, on one batch. It is correct if the pixels come closer."""
+    batch = fleet.put(
+        generator.crops(np.random.default_rng(0), Pairs.of_example(2).train, config.batch, config.patch, False)
+    )
+    run = fleet.put(generator.untrained(config))
+    program, facts = compiled(lambda run, batch: generator.update(config, run, None, batch, 1.0), run, batch)
+    call, history = _continuing(lambda run: program(run, batch), run)
+
+    def correct(_: object) -> bool:
+        return bool(history[-1]["loss/pixel"] < history[0]["loss/pixel"])
+
+    name = f"gan_training_{config.patch}"
+    return Workload(name, config.batch, "samples", config.batch, call, correct, fleet.size, "float32", facts)
