@@ -32,7 +32,7 @@ class Models(struct.PyTreeNode):
     ) -> "Models":
         """The shipped weights, unless folders are named. `generator="none"` leaves the generator out."""
         painter = None if str(generator) == "none" else Generator.load(generator)
-        return jax.device_put(cls(*load_controller(policy, dynamics), painter))
+        return jax.device_put(cls(*load_controller(policy, dynamics, body), painter))
 
 
 class Actor(struct.PyTreeNode):

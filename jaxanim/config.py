@@ -65,6 +65,8 @@ class DynamicsConfig(Settings):
     memory: Literal["angles", "plain"] = "angles"
     """What the model remembers: joint angles, or a plain LSTM cell over 2D keypoints."""
     width: Count = 96
+    offset_width: Count = 8
+    """Of the layer that moves projected joints to where real 2D keypoints lie. Give it 32 if the data has those."""
     epochs: Count = 200
     """At most; training ends when the rate has dropped three times."""
     updates: Count = 500

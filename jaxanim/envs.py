@@ -7,7 +7,7 @@ from jaxanim.config import RewardWeights, Task
 from jaxanim.control.rewards import Transition
 from jaxanim.control.task import GoalFunction, Recipe, Rewards
 from jaxanim.errors import InputError
-from jaxanim.motion.body import UPPER
+from jaxanim.motion.body import body_called
 from jaxanim.motion.figure import Dynamics
 from jaxanim.motion.learned import Learned
 from jaxanim.train.clips import generate_clips
@@ -31,13 +31,14 @@ def recipe(
     if task not in get_args(Task):
         raise InputError(f"No task is called {task!r}. Choose one of {', '.join(get_args(Task))}.")
     dataset = Dataset.load(Path(data)) if data else None
+    table = dataset.body if dataset and not body else body_called(body)
     physics: Dynamics
     if backend == "learned":
-        physics = Learned.load(dynamics)
+        physics = Learned.load(dynamics, table.name if body or not dynamics else None)
     elif backend == "mjx" and dynamics is None:
         from jaxanim.motion.mjx import MJX
 
-        physics = MJX(dataset.body if dataset else UPPER)
+        physics = MJX(table)
     else:
         raise InputError("The backend must be 'learned', or 'mjx' with no dynamics model.")
     if dataset and dataset.body != physics.body:
@@ -58,7 +59,7 @@ def make(
     tracks: int = 2048,
     seed: int = 0,
 ) -> "BraxEnv":
-    """`task` is tracking, reaching, recovery or all; `backend` is learned or mjx.
+    """`task` is tracking, reaching, recovery or all; `backend` is learned or mjx; `body` is upper or full.
 
     `rewards` changes the default weights by name, and adds terms as `(weight, function of a Transition)`.
     `goal(key, start_pose, seconds)` replaces the task's targets. `data` is a dataset whose training clips are

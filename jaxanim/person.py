@@ -1,7 +1,6 @@
 """A person found in a photo, and the picture that they are animated in."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -88,6 +87,7 @@ class Person:
     marks: Marks
     plate: Picture | None = None
     """The same view without the person."""
+    _cutouts: dict[Body, Cutout] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         check(self.marks)
@@ -121,17 +121,14 @@ class Person:
     def size(self) -> tuple[int, int]:
         return self.photo.shape[1], self.photo.shape[0]
 
-    @cached_property
-    def cutout(self) -> Cutout:
-        return cut_out(self.photo, self.marks, self.plate)
-
-    def keypoints(self, body: Body) -> Float[np.ndarray, "joint 2"]:
-        """In the photo's pixels."""
-        return self.cutout.marks.keypoints(body) / self.cutout.scale + self.cutout.corner
+    def cutout(self, body: Body) -> Cutout:
+        if body not in self._cutouts:
+            self._cutouts[body] = cut_out(body, self.photo, self.marks, self.plate)
+        return self._cutouts[body]
 
     def stance(self, dynamics: Learned) -> Stance:
         body, torso = dynamics.body, self.marks.torso
-        keypoints = self.keypoints(body)
+        keypoints = self.cutout(body).keypoints()
         errors = singles([_KEYPOINT_ERROR.get(joint, 0.01) for joint in body.joints])
         lifted = lift(body, Sighting(singles((keypoints - keypoints[0]) / torso), self.marks.depths(body), errors))
         portrait, start = jax.device_get(_stand(dynamics, lifted))
@@ -155,9 +152,12 @@ class Person:
         picture = resample(self.photo, scale, -shift / scale, (width, height))
         if cover is not None:
             picture = self._extended(picture, scale, shift)
-        arm = stance.torso * float(limb_lengths(body, np.asarray(stance.portrait.figure.scales)).max())
-        corner, side = assemble.choose_window(assemble.reach_box(self.marks, arm) * scale + shift, (width, height))
-        rig = assemble.assemble(body, self.cutout, picture, scale, shift, corner, side)
+        limbs = stance.torso * limb_lengths(body, np.asarray(stance.portrait.figure.scales))
+        box = assemble.reach_box(self.marks, stance.keypoints[body.limb_joints[:, 0]], limbs)
+        corner, side = assemble.choose_window(box * scale + shift, (width, height))
+        rig = assemble.assemble(self.cutout(body), picture, scale, shift, corner, side).replace(
+            depth=stance.portrait.depth
+        )
         return Actor(stance.portrait, rig, np.array(stance.torso * scale, np.float32)), Canvas(
             picture, scale, shift, corner
         )

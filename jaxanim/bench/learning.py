@@ -14,9 +14,8 @@ from jaxanim.bench.timing import Row, Workload, compiled, row_of
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.fleet import Fleet
 from jaxanim.train import dynamics, generator, policy
-from jaxanim.train.clips import clips_by_split
 from jaxanim.train.pairs import Pairs
-from jaxanim.train.simulate import build_dataset
+from jaxanim.train.simulate import dataset_from
 
 
 def _continuing(program: Callable, state: object) -> tuple[Callable[[], tuple], list[dict]]:
@@ -97,7 +96,7 @@ def brax_ppo(body: str, backend: str, config: PolicyConfig, fleet: Fleet, sample
 def dynamics_epoch(body: str, batch: int, fleet: Fleet) -> Workload:
     """Updates of the dynamics model; a sample is one step of the model. It is correct if the loss falls."""
     table, config = bench_env(body).dynamics.body, DynamicsConfig(updates=100, batch=batch, windows=batch // 16)
-    dataset = build_dataset(table, clips_by_split(table, None), DatasetConfig(episodes=64, steps=16))
+    dataset = dataset_from(table, None, DatasetConfig(episodes=64, steps=16))
     given = fleet.put((dataset.episodes["train"], dataset.episodes["validation"], jax.random.PRNGKey(0)))
     run = fleet.put(dynamics.dynamics_training(config, dataset, fleet).state)
     program, facts = compiled(partial(dynamics.epoch, config, fleet), run, *given)

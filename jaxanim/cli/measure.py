@@ -159,7 +159,7 @@ def bench(options: Namespace) -> None:
     from jaxanim.bench.suite import run_bench
 
     jax.config.update("jax_enable_compilation_cache", False)  # so that compile times are cold
-    result = run_bench(fleet, options.body, options.quick, options.only, options.trace)
+    result = run_bench(fleet, options.body or "upper", options.quick, options.only, options.trace)
     tables.show(result)
     write_json(options.json, result)
     if options.plot:

@@ -51,7 +51,7 @@ def start_device(options: Namespace, every_host: bool = False) -> "Fleet":
 
 
 def add_body(parser: ArgumentParser) -> None:
-    parser.add_argument("--body", choices=("upper",), default="upper")
+    parser.add_argument("--body", choices=("upper", "full"), help="default: that of the weights or data, or upper")
 
 
 def add_models(parser: ArgumentParser, generator: bool = True) -> None:
@@ -62,6 +62,7 @@ def add_models(parser: ArgumentParser, generator: bool = True) -> None:
         metavar="DIR",
         help="refused unless the policy was trained in it or on the simulator",
     )
+    add_body(parser)
     if generator:
         parser.add_argument("--generator", metavar="DIR|none", help="another generator, or the warped layers alone")
 

@@ -6,7 +6,16 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxanim.cli.options import Commands, Config, add_command, add_hosts, add_settings, read_settings, start_device
+from jaxanim.cli.options import (
+    Commands,
+    Config,
+    add_body,
+    add_command,
+    add_hosts,
+    add_settings,
+    read_settings,
+    start_device,
+)
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.errors import InputError, TrainingError
 from jaxanim.formats.files import check_run_folder, check_writable
@@ -18,8 +27,11 @@ if TYPE_CHECKING:
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "dataset", dataset)
-    parser.add_argument("--mocap", type=Path, metavar="DIR", help="BVH and ASF/AMC files (default: generated motion)")
+    parser.add_argument(
+        "--mocap", type=Path, metavar="DIR", help="BVH, ASF/AMC and NPZ files (default: generated motion)"
+    )
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
+    add_body(parser)
     add_settings(parser, DatasetConfig)
 
     parser = add_command(commands, "pairs", pairs)
@@ -47,6 +59,8 @@ def add_commands(commands: Commands) -> None:
             help="likewise, as reward.task=0.1,1; repeat it for every combination",
         )
         add_hosts(parser)
+        if run is not generator:
+            add_body(parser)
         if run is policy:
             parser.add_argument(
                 "--dynamics",
@@ -63,15 +77,16 @@ def dataset(options: Namespace) -> None:
     config = read_settings(options, DatasetConfig)
     check_writable(options.output, folder=True)
     start_device(options)
-    from jaxanim.motion.body import UPPER
-    from jaxanim.train.clips import clips_by_split
-    from jaxanim.train.simulate import build_dataset
+    from jaxanim.motion.body import body_called
+    from jaxanim.train.simulate import dataset_from
 
-    made = build_dataset(UPPER, clips_by_split(UPPER, options.mocap), config)
+    made = dataset_from(body_called(options.body), options.mocap, config)
     made.save(options.output)
     counts = ", ".join(f"{len(made.clips[split])} {split}" for split in made.episodes)
     error = made.notes["reproduction_error"]
     print(f"Wrote {options.output} from {counts} clips. Torques reproduce the wrists to {error:.1%} of torso length.")
+    if skipped := made.notes["skipped"]:
+        print(f"{len(skipped)} recordings were skipped; dataset.json gives the reasons.")
 
 
 def pairs(options: Namespace) -> None:
@@ -140,17 +155,15 @@ def _run(
 def dynamics(options: Namespace) -> None:
     """Train the model that predicts the next 2D state from 3D torques."""
     configs, fleet = _begin(options, DynamicsConfig)
-    from jaxanim.motion.body import UPPER
-    from jaxanim.train.clips import clips_by_split
+    from jaxanim.motion.body import body_called
     from jaxanim.train.dataset import Dataset
     from jaxanim.train.dynamics import MEMORY_SETTINGS, dynamics_training
-    from jaxanim.train.simulate import build_dataset
+    from jaxanim.train.simulate import dataset_from
 
-    data = (
-        Dataset.load(options.data)
-        if options.data
-        else build_dataset(UPPER, clips_by_split(UPPER, None), DatasetConfig(episodes=2048))
-    )
+    body = body_called(options.body)
+    data = Dataset.load(options.data) if options.data else dataset_from(body, None, DatasetConfig(episodes=2048))
+    if options.body and data.body.name != body.name:
+        raise InputError(f"{options.data} is for the {data.body.name} body. Leave out --body.")
     _run(options, configs, lambda group: dynamics_training(group[0], data, fleet), MEMORY_SETTINGS)
 
 
@@ -162,7 +175,7 @@ def policy(options: Namespace) -> None:
     from jaxanim import envs
     from jaxanim.train.policy import MEMORY_SETTINGS, policy_training, shape_of
 
-    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data)
+    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data, body=options.body)
 
     def make(group: list[PolicyConfig]) -> "Training":
         runs = [(own, replace(recipe, task=own.task, rewards=own.reward.model_dump())) for own in group]

@@ -14,7 +14,7 @@ from jaxanim.arrays import AnyArray, flat, length, total
 from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
-from jaxanim.motion.body import Body
+from jaxanim.motion.body import Body, body_called
 from jaxanim.motion.figure import Figure, State, at_rest
 from jaxanim.motion.kinematics import holding_torque
 from jaxanim.motion.learned import Learned
@@ -187,13 +187,15 @@ class Policy(struct.PyTreeNode):
         }
 
 
-def load_controller(path: Path | str | None = None, dynamics: Path | str | None = None) -> tuple[Policy, Learned]:
+def load_controller(
+    path: Path | str | None = None, dynamics: Path | str | None = None, body: str | None = None
+) -> tuple[Policy, Learned]:
     """A policy with the dynamics model that it was trained in, which its checkpoint carries.
 
     `dynamics` must be that same model, unless the policy was trained on the simulator; it then defaults to the
     shipped one.
     """
-    checkpoint = open_checkpoint("policy", path)
+    checkpoint = open_checkpoint("policy", path, body and body_called(body).name)
     weights, label = checkpoint.arrays(), checkpoint.label
     network = Actor(len(weights["log_spread"]), label["config"]["width"])
     policy = Policy(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]))
@@ -203,7 +205,7 @@ def load_controller(path: Path | str | None = None, dynamics: Path | str | None 
                 f"The policy was not trained in the model in {dynamics}. Leave out --dynamics to use its own."
             )
         return policy, Learned.from_weights(label["dynamics"], weights["dynamics"])
-    model = Learned.load(dynamics)
+    model = Learned.load(dynamics, label["skeleton"]["name"])
     if model.body.describe() != label["skeleton"]:
         raise InputError("The policy and the dynamics model have different bodies. Name a matching --dynamics.")
     return policy, model

@@ -41,6 +41,9 @@ class Recipe:
             terms[name] = reward if isinstance(reward, tuple) else (reward, TERMS[name])
         return terms
 
+    def weights(self) -> dict[str, Array]:
+        return {name: jnp.float32(weight) for name, (weight, _) in self.weighted_terms().items()}
+
     def draw(self, seed: Sequence[int], count: int) -> Env:
         rng = np.random.default_rng(seed)
         tracks = draw_tracks(rng, self.dynamics, self.clips, self.task, count)
@@ -52,7 +55,5 @@ class Recipe:
             )
             held = jnp.broadcast_to(tracks.reference[:, :1], tracks.reference.shape)
             tracks = tracks.replace(targets=targets, active=jnp.ones_like(tracks.active), reference=held)
-        terms = self.weighted_terms()
-        weights = {name: jnp.float32(weight) for name, (weight, _) in terms.items()}
-        functions = tuple((name, term) for name, (_, term) in terms.items())
-        return Env(jax.device_put(self.dynamics), tracks, weights, functions)
+        functions = tuple((name, term) for name, (_, term) in self.weighted_terms().items())
+        return Env(jax.device_put(self.dynamics), tracks, self.weights(), functions)

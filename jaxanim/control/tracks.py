@@ -17,12 +17,14 @@ from jaxanim.control.policy import Portrait
 from jaxanim.motion import variety
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Dynamics, Figure, State, film
-from jaxanim.motion.kinematics import keypoints_of_motion, torque_of_forces
+from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.retarget import Clip
 
 EPISODE_STEPS = 4 * CONTROL_HZ
 _KINDS = RECORDED, GENERATED, REACHING, STILL = range(4)
 _IDLE = np.array([0.08, 0.2, 0.2, 0.5])
+_PLANTED = 0.25
+"""How much more often than a hand a foot is idle. Its target is then where it stands."""
 _FIDELITY = singles([1.5, 0.6, 0.6, 2.0])
 _MIXES: dict[Task, tuple[tuple[float, ...], tuple[float, ...]]] = {
     # each kind's share of the episodes, and the share of each kind that is pushed
@@ -60,11 +62,6 @@ def _starts(
 ) -> tuple[State, Portrait]:
     start = jax.vmap(dynamics.start)(figure, angles)
     return start, jax.vmap(partial(Portrait.of, dynamics.body))(guessed, guessed_angles).replace(pose=start.pose)
-
-
-@partial(jax.jit, static_argnums=0)
-def _push_torques(body: Body, scales: AnyArray, angles: AnyArray, forces: AnyArray) -> jax.Array:
-    return jax.vmap(partial(torque_of_forces, body))(scales, angles, forces)
 
 
 def _misjudge(
@@ -124,15 +121,18 @@ def _targets(
 def draw_tracks(rng: np.random.Generator, dynamics: Dynamics, clips: Sequence[Clip], task: Task, count: int) -> Tracks:
     body, (shares, pushed) = dynamics.body, _MIXES[task]
     kinds = rng.choice(_KINDS, count, p=shares)
-    active = rng.random((count, len(body.effectors))) >= _IDLE[kinds, None]
+    moving = rng.random((count, len(body.effectors))) >= _IDLE[kinds, None] + _PLANTED * body.grounded
+    active = moving | body.grounded
     motions = _motions(rng, body, clips, kinds)
-    motions = np.where((~active @ body.limbs)[:, None], motions[:, :1], motions)
+    motions = np.where((~moving @ body.limbs)[:, None], motions[:, :1], motions)
     figure = variety.figures(rng, body, count)
     reference = keypoints_of_motion(body, figure.scales, motions)
     targets, far = _targets(rng, body, kinds, np.asarray(figure.scales), np.asarray(film(figure.camera, reference)))
     push_time = rng.uniform(0.1, 2.8, count).astype(np.float32)
     forces = variety.forces(rng, body, count) * (rng.random(count) < np.array(pushed)[kinds])[:, None, None]
-    push = _push_torques(body, figure.scales, motions[np.arange(count), (push_time * CONTROL_HZ).astype(int)], forces)
+    push = variety.push_torques(
+        body, figure.scales, motions[np.arange(count), (push_time * CONTROL_HZ).astype(int)], forces
+    )
     start, portrait = _starts(dynamics, figure, motions[:, 0], *_misjudge(rng, body, figure, motions[:, 0]))
     known, fidelity = rng.random(count) < 0.75, np.where(far, singles(0.1), _FIDELITY[kinds])
     return jax.device_put(Tracks(figure, portrait, start, targets, active, known, reference, fidelity, push, push_time))

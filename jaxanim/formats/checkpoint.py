@@ -69,13 +69,15 @@ def steps_of(run: Path) -> list[Path]:
     return sorted(label.parent for label in run.glob(f"step_*/{LABEL}"))
 
 
-def open_checkpoint(kind: str, path: Path | str | None = None) -> Checkpoint:
-    """The shipped checkpoint of this kind, unless `path` names another."""
-    folder = shipped(kind) if path is None else Path(path)
+def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None = None) -> Checkpoint:
+    """The shipped checkpoint of this kind and body, unless `path` names another, which must be for that body."""
+    folder = shipped(kind if body in (None, "upper") else f"{kind}_{body}") if path is None else Path(path)
     folder = [folder, *steps_of(folder)][-1]
     label = read_label(folder / LABEL, "checkpoint", VERSION, remedy=f"`jaxanim train {kind}`")
     if label["kind"] != kind:
         raise InputError(f"{path} holds a {label['kind']} checkpoint. Name a {kind} one.")
+    if body and (own := label["skeleton"]["name"]) != body:
+        raise InputError(f"{path} is for the {own} body. Use --body {own}, or other weights.")
     return Checkpoint(folder, label)
 
 

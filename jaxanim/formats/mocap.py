@@ -1,6 +1,7 @@
 """Folders of recordings."""
 
 import csv
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,20 +9,24 @@ from jaxanim.errors import InputError
 from jaxanim.formats.amc import read_amc
 from jaxanim.formats.bvh import read_bvh
 from jaxanim.formats.files import read_text
+from jaxanim.formats.positions import read_positions
 from jaxanim.formats.recording import Recording
 
 _READERS = {".bvh": read_bvh, ".amc": read_amc}
+KINDS = (*_READERS, ".npz")
 
 
-def _kind(path: Path) -> str:
+def kind_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".xz")).suffix
 
 
 def find_recordings(folder: Path) -> dict[Path, float | None]:
     """Every recording below `folder`, with its frame rate where an index.csv there gives `file` and `true_fps`."""
-    paths = sorted(path for path in folder.rglob("*") if _kind(path) in _READERS and path.is_file())
+    paths = sorted(
+        path for path in folder.rglob("*") if kind_of(path) in KINDS and path.is_file() and path.name[0] != "."
+    )
     if not paths:
-        raise InputError(f"{folder} holds no BVH or AMC file. Name a folder of recordings.")
+        raise InputError(f"{folder} holds no BVH, AMC or NPZ file. Name a folder of recordings.")
     index = folder / "index.csv"
     rows = csv.DictReader(read_text(index).splitlines()) if index.exists() else ()
     try:
@@ -31,9 +36,18 @@ def find_recordings(folder: Path) -> dict[Path, float | None]:
     return {path: rates.get(path) for path in paths}
 
 
+def read_recordings(path: Path, fps: float | None = None) -> Iterator[tuple[str, Recording]]:
+    """Each one in the file, with its name there, which is empty if it is the only one."""
+    kind = kind_of(path)
+    for name, stored in read_positions(path) if kind == ".npz" else [("", _READERS[kind](path))]:
+        recording = stored if fps is None else replace(stored, fps=fps)
+        if not (len(recording.positions) and 1 <= recording.fps <= 10_000):
+            raise InputError(f"{path} has no frames or an impossible frame rate. Export it again.")
+        yield name, recording
+
+
 def read_recording(path: Path, fps: float | None = None) -> Recording:
-    recording = _READERS[_kind(path)](path)
-    recording = recording if fps is None else replace(recording, fps=fps)
-    if not (len(recording.positions) and 1 <= recording.fps <= 10_000):
-        raise InputError(f"{path} has no frames or an impossible frame rate. Export it again.")
-    return recording
+    found = [recording for _, recording in read_recordings(path, fps)]
+    if len(found) != 1:
+        raise InputError(f"{path} holds {len(found)} recordings. Give a file of one.")
+    return found[0]

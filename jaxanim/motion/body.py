@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxanim.errors import InputError
+
 CONTROL_HZ = 30
 TORSO_METRES = 0.5
 """Everyone is simulated at this size; children and adults differ in their proportions."""
@@ -168,6 +170,16 @@ class Body:
         return np.stack([self.parents[middles - 1], middles, self.effector_index], axis=1)
 
     @cached_property
+    def grounded(self) -> Bool[np.ndarray, "effector"]:
+        """The feet. One with no goal stays planted, where a hand with none is at ease."""
+        return np.char.endswith(self.effectors, "ankle")
+
+    @cached_property
+    def heights(self) -> Float[np.ndarray, "joint"]:
+        """Above the pelvis, with all angles at zero."""
+        return -(self.chains @ self.of_bones("offset"))[:, 1]
+
+    @cached_property
     def twins(self) -> Int[np.ndarray, "bone"]:
         """Each bone's mirror image; itself on the midline."""
         return self.index(*(other_side(bone.tip) for bone in self.bones)) - 1
@@ -220,3 +232,29 @@ UPPER = Body(
     ),
     effectors=("left_wrist", "right_wrist"),
 )
+
+_HIP = (
+    Hinge("swing", "-x", 150, 5.0, 0, (-0.6, 1.9), (0.1, 0.4)),
+    Hinge("raise", "-z", 120, 5.0, 0, (-0.4, 1.15), (0.08, 0.3)),
+    Hinge("twist", "-y", 40, 2.5, 2, (-0.7, 0.9), (0.1, 0.25)),
+)
+_KNEE = (Hinge("bend", "x", 90, 3.5, 0, (0.08, 2.4), (0.3, 0.5)),)
+_LEFT_LEG = (
+    Bone("left_hip", "pelvis", (0.19, 0, 0), 4.0, 0.2, 0.14),
+    Bone("left_knee", "left_hip", (0, 0.82, 0), 8.0, 0.15, 0.1, _HIP, centre=0.43),
+    Bone("left_ankle", "left_knee", (0, 0.8, 0), 4.5, 0.1, 0.11, _KNEE, centre=0.55),
+)
+
+FULL = Body(
+    "full",
+    (*UPPER.bones, *_LEFT_LEG, *(bone.mirrored() for bone in _LEFT_LEG)),
+    effectors=(*UPPER.effectors, "left_ankle", "right_ankle"),
+)
+
+
+def body_called(name: str | None) -> Body:
+    """The upper body, unless another is named."""
+    bodies = {body.name: body for body in (UPPER, FULL)}
+    if name is not None and name not in bodies:
+        raise InputError(f"No body is called {name!r}. Choose {' or '.join(bodies)}.")
+    return bodies[name or UPPER.name]

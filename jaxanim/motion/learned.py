@@ -42,6 +42,7 @@ class AngleModel(nn.Module):
 
     body: Body
     width: int
+    offset_width: int
 
     def setup(self) -> None:
         self.summary = nn.Dense(4)
@@ -49,7 +50,7 @@ class AngleModel(nn.Module):
         self.resistance = nn.Dense(self.body.dof, kernel_init=_ZERO)
         self.modes, self.mobility = nn.Dense(self.width // 2), nn.Dense(self.width // 2)
         self.response = nn.Dense(2 * self.body.dof, kernel_init=_ZERO)
-        self.offset_features = nn.Dense(8)
+        self.offset_features = nn.Dense(self.offset_width)
         self.offset = nn.Dense(2 * len(self.body.joints), kernel_init=_ZERO)
 
     def decode(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> tuple[Array, Array]:
@@ -114,11 +115,12 @@ class Learned(struct.PyTreeNode):
 
     @staticmethod
     def network_for(body: Body, config: DynamicsConfig) -> AngleModel | PlainModel:
-        return (AngleModel if config.memory == "angles" else PlainModel)(body, config.width)
+        plain = config.memory == "plain"
+        return PlainModel(body, config.width) if plain else AngleModel(body, config.width, config.offset_width)
 
     @classmethod
-    def load(cls, path: Path | str | None = None) -> "Learned":
-        checkpoint = open_checkpoint("dynamics", path)
+    def load(cls, path: Path | str | None = None, body: str | None = None) -> "Learned":
+        checkpoint = open_checkpoint("dynamics", path, body)
         return cls.from_weights(checkpoint.label, checkpoint.arrays())
 
     @classmethod
@@ -128,8 +130,9 @@ class Learned(struct.PyTreeNode):
 
     def label(self) -> dict[str, Any]:
         """What `from_weights` needs beside the weights."""
-        memory = "angles" if isinstance(self.network, AngleModel) else "plain"
-        return {"skeleton": self.body.describe(), "config": {"memory": memory, "width": self.network.width}}
+        network = self.network
+        kind = {"offset_width": network.offset_width} if isinstance(network, AngleModel) else {"memory": "plain"}
+        return {"skeleton": self.body.describe(), "config": {"width": network.width} | kind}
 
     def weights(self) -> dict[str, Any]:
         return {"params": self.params, "normaliser": dict(vars(self.normaliser))}

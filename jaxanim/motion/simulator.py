@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from jaxanim.arrays import AnyArray
 from jaxanim.devices import cores
+from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ, GRAVITY, TORSO_METRES, Body, Bone
 from jaxanim.motion.figure import Figure, State, at_rest, moved
 
@@ -123,9 +124,14 @@ class Simulator(struct.PyTreeNode):
     """The C engine as `Dynamics`, through a callback. Unlike MJX it has nothing to compile, and no gradients."""
 
     body: Body = struct.field(pytree_node=False)
+    bias: Bias | None = None
+    """With one, its 2D keypoints are as a detector finds them."""
+
+    def _detected(self, state: State) -> State:
+        return state.replace(pose=self.bias(state.pose)) if self.bias else state
 
     def start(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> State:
-        return at_rest(self.body, figure, angles)
+        return self._detected(at_rest(self.body, figure, angles))
 
     def step(self, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
         def roll(*arrays: AnyArray) -> list[np.ndarray]:
@@ -135,4 +141,5 @@ class Simulator(struct.PyTreeNode):
 
         now = [state.memory.angles, state.memory.velocity]
         after = jax.pure_callback(roll, now, figure.scales, *now, torque, vmap_method="broadcast_all")
-        return moved(self.body, figure, state, *after)
+        after = self._detected(moved(self.body, figure, state, *after))
+        return after.replace(change=after.pose - state.pose)

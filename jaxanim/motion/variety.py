@@ -12,12 +12,12 @@ from jaxanim.motion import posture
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Camera, Figure
 from jaxanim.motion.fit import DEPTH_ERROR, Sighting
-from jaxanim.motion.kinematics import keypoints
+from jaxanim.motion.kinematics import keypoints, torque_of_forces
 from jaxanim.motion.retarget import Clip
 
 Motions = Float[np.ndarray, "episode time dof"]
 PUSH_SECONDS = 0.15
-FIRM_PUSH = {"chest": 300.0, "head": 60.0, "elbow": 100.0, "wrist": 50.0}
+FIRM_PUSH = {"chest": 300.0, "head": 60.0, "elbow": 100.0, "wrist": 50.0, "knee": 200.0, "ankle": 90.0}
 """Newtons that shove each part well off its course."""
 DETECTOR_ERROR = 0.015
 """Standard deviation of a detected keypoint, in torso lengths."""
@@ -48,13 +48,18 @@ def _settle(body: Body, angles: Float[AnyArray, "pose dof"]) -> tuple[Array, Arr
 
 def poses(rng: np.random.Generator, body: Body, clips: Sequence[Clip] = ()) -> Float[np.ndarray, "pose dof"]:
     """A pool of human poses. Raised and straight limbs, which recordings seldom hold, get a large share."""
-    count = 32_768
+    count = 16_384 * len(body.limbs)
     (centre, spread), (low, high) = body.of_hinges("usual").T, body.of_hinges("span").T
     angles = rng.normal(centre, spread, (count, body.dof))
-    wide = (spread > 0.8) & (rng.random(angles.shape) < 0.7)
+    legs = body.limbs[body.grounded].any(0) & (spread >= 0.3)
+    wide = rng.random(angles.shape) < 0.7 * (spread > 0.8) + 0.4 * legs
     angles = np.where(wide, low + (high - low) * rng.beta(1.1, 1.4, angles.shape), angles)
-    hanging = (rng.random((count, len(body.limbs))) < 0.15) @ body.limbs
-    angles = np.where(hanging, rng.normal(0.18 * (spread > 0.8), np.minimum(0.25 * spread, 0.12), angles.shape), angles)
+    hanging = (rng.random((count, len(body.limbs))) < np.where(body.grounded, 0.4, 0.15)) @ body.limbs
+    angles = np.where(
+        hanging,
+        rng.normal(0.18 * (spread > 0.8) + 0.6 * centre * legs, np.minimum(0.25 * spread, 0.12), angles.shape),
+        angles,
+    )
     settled, human = map(np.asarray, _settle(body, angles.astype(np.float32)))
     pool = settled[human]
     if clips:
@@ -124,6 +129,16 @@ def forces(rng: np.random.Generator, body: Body, count: int) -> Float[np.ndarray
     directions = rng.normal(0, [1, 1, 0.4], (count, 3))
     sizes = firm[joints] * rng.uniform(0.1, 1.4, count) / np.linalg.norm(directions, axis=1)
     return (np.eye(len(firm))[joints, :, None] * (sizes[:, None] * directions)[:, None]).astype(np.float32)
+
+
+@partial(jax.jit, static_argnums=0)
+def push_torques(
+    body: Body,
+    scales: Float[AnyArray, "episode bone"],
+    angles: Float[AnyArray, "episode dof"],
+    forces: Float[AnyArray, "episode joint 3"],
+) -> Float[Array, "episode dof"]:
+    return jax.vmap(partial(torque_of_forces, body))(scales, angles, forces)
 
 
 def sightings(

@@ -14,11 +14,11 @@ from jaxanim.devices import on_cpu
 from jaxanim.fleet import AXIS, Fleet
 from jaxanim.picture.generator import SIDE, Generator, licence
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
-from jaxanim.picture.warp import Rig, coverage, unrest, warp
+from jaxanim.picture.warp import INVENTED, Rig, coverage, unrest, warp
 
 
 def _by_owner(rig: Rig, values: Float[Array, "joint"]) -> Float[Array, "side side"]:
-    owner = jnp.asarray(rig.photo >> 24)
+    owner = jnp.asarray((rig.photo >> 24) & (INVENTED - 1))
     return total(jnp.where(owner == joint, values[joint], 0) for joint in range(len(rig.body.joints)))
 
 

@@ -6,14 +6,17 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from jaxanim.arrays import AnyArray, length, singles, smoothstep
+from jaxanim.arrays import AnyArray, length, settled, singles, smoothstep, total
 from jaxanim.motion.body import Body
 from jaxanim.picture.pixels import Channels, lookup, mix, pack, paint, unpack
 
+INVENTED = 128
 _SHRUG = np.array([0.03, -0.09], np.float32)
 """How far a shoulder moves inwards and down, in torso lengths, when its arm is overhead."""
 _SHADOW = 0.2
 """The share of light that a forearm takes from the body right beside it."""
+_HEAD_TURN = 0.075
+"""How far the middle of the face slides, in torso lengths, as one shoulder goes a torso length behind the other."""
 
 
 class Rig(struct.PyTreeNode):
@@ -22,10 +25,13 @@ class Rig(struct.PyTreeNode):
     body: Body = struct.field(pytree_node=False)
     textures: UInt32[AnyArray, "*batch layer side side"]
     """The body, then three pieces for each limb."""
-    origins: Float[AnyArray, "*batch layer 2"]
-    """Where each texture's first pixel lies."""
+    bones: Float[AnyArray, "*batch layer 2 2"]
+    """The base and tip of each one's bone, in its texture. The body's texture is the window itself."""
     extents: Float[AnyArray, "*batch layer 2 2"]
     """The least and greatest coordinates of each layer, along and across its bone."""
+    slack: Float[AnyArray, "*batch layer 2 station"]
+    """Loose cloth along each bone, on its outer and inner side, over the flesh's radius."""
+    mirrored: Bool[AnyArray, "*batch layer"]
     radii: Float[AnyArray, "*batch effector 3"]
     keypoints: Float[AnyArray, "*batch joint 2"]
     depth: Float[AnyArray, "*batch joint"]
@@ -36,7 +42,7 @@ class Rig(struct.PyTreeNode):
     torso: Float[AnyArray, "*batch"]
     background: UInt32[AnyArray, "*batch side side"]
     photo: UInt32[AnyArray, "*batch side side"]
-    """Its fourth byte names the keypoint whose motion disturbs each pixel."""
+    """Its fourth byte names the keypoint whose motion disturbs each pixel, plus `INVENTED` if that bares paint."""
     rest: UInt32[AnyArray, "*batch side side"]
     """The layers drawn in the photo's own pose, which differs from the photo at edges and fills.
 
@@ -80,6 +86,11 @@ def _bone_frame(base: AnyArray, direction: Array, x: Array, y: Array) -> tuple[A
     return x * direction[0] + y * direction[1], y * direction[0] - x * direction[1]
 
 
+def _outwards(body: Body) -> Float[np.ndarray, "effector"]:
+    """The sign of x away from the body."""
+    return np.sign(body.of_bones("offset")[body.limb_joints[:, 0] - 1, 0])
+
+
 def _shrugs(rig: Rig, keypoints: Array) -> Float[Array, "effector 2"]:
     """The body has no collarbones, so the picture adds them: a shoulder rises with its arm."""
     roots, middles, _ = rig.body.limb_joints.T
@@ -87,16 +98,16 @@ def _shrugs(rig: Rig, keypoints: Array) -> Float[Array, "effector 2"]:
     def raised(points: AnyArray) -> Array:
         return smoothstep(0.4, -0.5, (points[middles, 1] - points[roots, 1]) / rig.torso)
 
-    inwards = -np.sign(rig.body.of_bones("offset")[roots - 1, :1])
+    inwards = -_outwards(rig.body)[:, None]
     return (
-        (raised(keypoints) - raised(rig.keypoints))[:, None]
+        ((raised(keypoints) - raised(rig.keypoints)) * ~rig.body.grounded)[:, None]
         * rig.torso
         * np.where([True, False], inwards, 1)
         * _SHRUG[None]
     )
 
 
-def _paint_body(rig: Rig, keypoints: Array, shrugs: Array, canvas: Array) -> Array:
+def _paint_body(rig: Rig, keypoints: Array, depth: Array, shrugs: Array, canvas: Array) -> Array:
     """The hips, the chest and the head each have a map back to the photo, blended by height."""
     names = rig.body.index("pelvis", "spine", "neck", "head", "left_shoulder", "right_shoulder")
     pelvis0, spine0, neck0, head0, left0, right0 = rig.keypoints[names]
@@ -110,7 +121,11 @@ def _paint_body(rig: Rig, keypoints: Array, shrugs: Array, canvas: Array) -> Arr
     chest = jnp.outer(left0 - right0, inverse[0]) + jnp.outer(up0, inverse[1])
     nod = _turn(head - neck + 0.3 * up, head0 - neck0 + 0.3 * up0)
     axis, tall = _unit(neck - pelvis), length(neck - pelvis)
-    shoulders = keypoints[rig.body.limb_joints[:, 0]] + shrugs
+    arms = ~rig.body.grounded
+    shoulders, shrugs = (keypoints[rig.body.limb_joints[:, 0]] + shrugs)[arms], shrugs[arms]
+    # The head turns with the shoulders, and a little the way that it tilts. Its middle slides; its outline stays.
+    twist = (depth - rig.depth)[names[4:]]
+    turn = rig.torso * _HEAD_TURN * jnp.clip(twist[0] - twist[1] + 1.2 * nod[0, 1], -0.5, 0.5)
 
     def to_photo(x: Array, y: Array) -> tuple[Array, Array]:
         height = _bone_frame(pelvis, axis, x, y)[0] / tall
@@ -124,12 +139,16 @@ def _paint_body(rig: Rig, keypoints: Array, shrugs: Array, canvas: Array) -> Arr
             by_chest = neck0[n] + chest[n, 0] * (x - neck[0]) + chest[n, 1] * (y - neck[1])
             by_chest -= sum(bulge * shrug[n] for bulge, shrug in zip(bulges, shrugs, strict=True))
             by_head = head0[n] + nod[n, 0] * (x - head[0]) + nod[n, 1] * (y - head[1])
+            if n == 0:
+                by_head -= turn * smoothstep(
+                    0.2**2, 0.0, ((x - head[0]) ** 2 + 0.5 * (y - head[1]) ** 2) / rig.torso**2
+                )
             sources.append(mix(mix(own + pelvis0[n] - pelvis[n], by_chest, upper), by_head, top))
         return sources[0], sources[1]
 
     def shader(x: Array, y: Array, before: Array) -> Array:
         x, y = to_photo(x, y)
-        *colour, alpha = lookup(rig.textures, 0, x - rig.origins[0, 0], y - rig.origins[0, 1])
+        *colour, alpha = lookup(rig.textures, 0, x, y)
         mixed = [mix(old, new, alpha / 255) for old, new in zip(unpack(before), colour, strict=False)]
         return _words(mixed, alpha / 255, jnp.zeros_like(alpha))
 
@@ -160,7 +179,7 @@ def _limb_chains(rig: Rig, keypoints: Array, shrugs: Array) -> tuple[Array, Arra
         direction = mix(_unit(_apply(_turn(forearm0, forearm), hand0)), _unit(forearm), 0.7 * loosened)
         return now[2] + _unit(direction) * length(hand0)
 
-    knuckles = jax.vmap(knuckle)(before, now, unrest(rig, keypoints, 0.05, 0.6)[joints[:, 2]])
+    knuckles = jax.vmap(knuckle)(before, now, unrest(rig, keypoints, 0.05, 0.6)[joints[:, 2]] * ~rig.body.grounded)
     return before, jnp.concatenate([now, knuckles[:, None]], axis=1)
 
 
@@ -168,24 +187,29 @@ def _paint_piece(
     rig: Rig, layer: Int[Array, ""], before: Array, now: Array, stirred: Array, behind: Array, canvas: Array
 ) -> Array:
     """A piece stretches only along its bone, and only between its joints, so widths and joint discs keep their size."""
-    size0, size = length(before[1] - before[0]), jnp.maximum(length(now[1] - now[0]), 1.0)
-    direction0, direction = _unit(before[1] - before[0]), _unit(now[1] - now[0] + 1e-3)
-    start = before[0] - rig.origins[layer]
-    piece = (layer - 1) % 3
-    radius = rig.radii[(layer - 1) // 3, 1:].mean()
+    (start, end), (own, piece) = rig.bones[layer], jnp.divmod(layer - 1, 3)
+    size0, size = length(end - start), jnp.maximum(length(now[1] - now[0]), 1.0)
+    direction0, direction = _unit(end - start), _unit(now[1] - now[0] + 1e-3)
+    radius, flip = rig.radii[own, 1:].mean(), jnp.where(rig.mirrored[layer], -1, 1)
     shadow = _SHADOW * stirred * (1 - behind) * (piece > 0)
-
+    # A sleeve hangs: as the arm rises, its outer side comes to rest on it, and the slack falls to the other side.
+    lift = smoothstep(0.9, 0.2, direction[1]) - smoothstep(0.9, 0.2, _unit(before[1] - before[0])[1])
+    slack = jnp.abs(lift) * rig.slack[layer, (lift < 0).astype(int)]
+    upwards = -jnp.sign(lift) * jnp.asarray(_outwards(rig.body))[own]
     opacity = jnp.where(rig.unseen[layer], smoothstep(0.12, 0.3, length(now[0] - before[0]) / rig.torso), 1)
 
     def shader(x: Array, y: Array, words: Array) -> Array:
         along, across = _bone_frame(now[0], direction, x, y)
         within = jnp.clip(along, 0, size)
         source = along + (size0 / size - 1) * within
+        station = within * ((len(slack) - 1) / size)
+        loose = total(slack[n] * jnp.maximum(1 - jnp.abs(station - n), 0) for n in range(1, len(slack)))
+        sideways = settled(flip * across * jnp.where(across * upwards > 0, 1 + loose, 1 - 0.3 * loose))
         *colour, alpha = lookup(
             rig.textures,
             layer,
-            start[0] + source * direction0[0] - across * direction0[1],
-            start[1] + source * direction0[1] + across * direction0[0],
+            start[0] + source * direction0[0] - sideways * direction0[1],
+            start[1] + source * direction0[1] + sideways * direction0[0],
         )
         body, limb = coverage(words)
         alpha *= opacity * (1 - behind * body) / 255
@@ -211,13 +235,14 @@ def warp(
     tips = joints[:, [1, 2, 2]]
     stirred = unrest(rig, keypoints, 0.02, 0.15)[tips]
     lower = depth[joints[:, 1:]].mean(axis=1) - depth[rig.body.index("spine", "neck")].mean()
-    behind = smoothstep(0.25, 0.4, lower)[:, None] * stirred * singles([[0, 1, 1]])
-    # Upper arms first, then the further forearm with its hand, then the nearer.
-    order = jnp.argsort(jnp.where(np.array([[True, False, False]]), -np.inf, -lower[:, None]).ravel())
+    behind = smoothstep(0.25, 0.4, lower)[:, None] * stirred * np.outer(~rig.body.grounded, singles([0, 1, 1]))
+    # Legs, then arms. Of each, the upper pieces first, then the further lower piece with its end, then the nearer.
+    nearness = jnp.where(np.array([[True, False, False]]), -10, -lower[:, None].clip(-5, 5))
+    order = jnp.argsort((nearness - 100 * rig.body.grounded[:, None]).ravel())
 
     def paint_next(canvas: Array, piece: Array) -> tuple[Array, None]:
         limb, n = jnp.divmod(piece, 3)
         was, has = (jax.lax.dynamic_slice_in_dim(chain[limb], n, 2) for chain in (before, now))
         return _paint_piece(rig, piece + 1, was, has, stirred[limb, n], behind[limb, n], canvas), None
 
-    return jax.lax.scan(paint_next, _paint_body(rig, keypoints, shrugs, jnp.asarray(rig.background)), order)[0]
+    return jax.lax.scan(paint_next, _paint_body(rig, keypoints, depth, shrugs, jnp.asarray(rig.background)), order)[0]

@@ -29,6 +29,7 @@ MODELS = Wheel(
     },
 )
 _PAIRS = {"ear": 7, "mouth": 9, "shoulder": 11, "elbow": 13, "wrist": 15, "pinky": 17, "index": 19, "hip": 23}
+_PAIRS |= {"knee": 25, "ankle": 27, "foot": 31}
 LANDMARKS = {"nose": 0} | {
     f"{side}_{part}": first + offset for part, first in _PAIRS.items() for offset, side in enumerate(("left", "right"))
 }
@@ -100,10 +101,10 @@ class _Crop:
         return points @ self.linear.T + self.shift
 
 
-def find_people(photo: Picture) -> list[Region]:
-    """Most prominent first."""
+def find_people(photo: Picture, zoom: float = 1.0, place: tuple[float, float] = (0.5, 0.5)) -> list[Region]:
+    """Most prominent first, in a square about `place`, which is in shares of the photo's width and height."""
     size = np.array(photo.shape[1::-1])
-    crop = _Crop(photo, (size - 1) / 2, np.array([0.0, -1.0]), float(size.max()), 224)
+    crop = _Crop(photo, (size - 1) * place, np.array([0.0, -1.0]), float(size.max() / zoom), 224)
     boxes, logits = _network("pose_detection")(2 * crop.pixels - 1)
     scores = expit(logits[:, 0]) * (logits[:, 0] >= 0)
     faces, regions = boxes[:, :2] + _ANCHORS, boxes[:, 4:8].reshape(-1, 2, 2) + _ANCHORS[:, None]

@@ -7,8 +7,12 @@ import numpy as np
 from jaxanim.errors import InputError
 from jaxanim.rig import blazepose
 from jaxanim.rig.blazepose import Landmarks, Region
-from jaxanim.rig.marks import MARKED, SIDES, Marks
+from jaxanim.rig.marks import LEG_MARKS, MARKED, SIDES, Marks
 from jaxanim.rig.raster import Picture
+
+_VIEWS = [(1.0, (0.5, 0.5)), (0.7, (0.5, 0.5)), *((2.0, (x, y)) for x in (0.5, 0.25, 0.75) for y in (0.35, 0.65))]
+"""Zooms and places to search, until someone is found: the detector misses faces that are very small or large."""
+_VISIBLE = 0.5
 
 
 def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
@@ -19,10 +23,14 @@ def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
 def _people(photo: Picture) -> list[Landmarks]:
     """Most prominent first."""
     people: list[Landmarks] = []
-    for region in blazepose.find_people(photo):
-        found = _look_closely(photo, region)
-        if found and not any(_same(found, other) for other in people):
-            people.append(found)
+    for view in _VIEWS:
+        for region in blazepose.find_people(photo, *view):
+            found = _look_closely(photo, region)
+            sure = found and (view == _VIEWS[0] or min(found.visibility[f"{side}_elbow"] for side in SIDES) > 0.8)
+            if found and sure and not any(_same(found, other) for other in people):
+                people.append(found)
+        if people:
+            break
     return people
 
 
@@ -32,19 +40,26 @@ def _same(one: Landmarks, other: Landmarks) -> bool:
 
 
 def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
+    size, ankles = np.array(photo.shape[1::-1]), [f"{side}_ankle" for side in SIDES]
+    legs = all(
+        found.visibility[own] > 0.3 and (found.points[own] >= 0).all() and (found.points[own] < size).all()
+        for own in ankles
+    )
+    arms = [f"{side}_{part}" for side in SIDES for part in ("elbow", "wrist")]
+
     def completed(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         values = values | {f"{side}_hand": (values[f"{side}_pinky"] + values[f"{side}_index"]) / 2 for side in SIDES}
         values["head"] = (values["left_ear"] + values["right_ear"]) / 2
-        return {name: values[name] for name in MARKED}
+        return {name: values[name] for name in MARKED + LEG_MARKS * legs}
 
     points, world = completed(found.points), completed(found.world)
     spine = sum(world[f"{side}_shoulder"] - world[f"{side}_hip"] for side in SIDES) / 2
     depth = {name: float(point[2] / np.linalg.norm(spine)) for name, point in world.items()}
-    marks = Marks(points, depth, {}, found.mask)
+    marks = Marks(points, depth, {}, found.mask, hidden=tuple(own for own in arms if found.visibility[own] < _VISIBLE))
     for side in SIDES if hands else ():
         wrist, knuckles = points[f"{side}_wrist"], points[f"{side}_hand"]
         fingers = blazepose.find_hand(photo, wrist, knuckles, marks.torso)
-        if fingers is not None and found.visibility[f"{side}_wrist"] > 0.5:
+        if fingers is not None and found.visibility[f"{side}_wrist"] > _VISIBLE:
             marks.fingers[side] = fingers
             points[f"{side}_hand"] = fingers[9]
     return marks

@@ -8,7 +8,6 @@ from jaxanim.rig.raster import Mask, Picture, blur, grow
 
 _PLAIN = 2.0
 """Below this much texture, in grey levels, a smooth fill looks better than copied patches."""
-_PATCH_PIXELS = 120_000
 
 
 def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3"]:
@@ -25,8 +24,11 @@ def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 
     return spread(image.astype(np.float32) * weight[..., None], weight)
 
 
-def textured_fill(image: Picture, known: Mask, wanted: Mask) -> Float[np.ndarray, "height width 3"]:
-    """As `smooth_fill`, but where the surroundings have texture, `wanted` is filled with patches of them."""
+def textured_fill(image: Picture, known: Mask, wanted: Mask, pixels: int) -> Float[np.ndarray, "height width 3"]:
+    """As `smooth_fill`, but where the surroundings have texture, `wanted` is filled with patches of them.
+
+    That takes long, so it is done in a copy of at most this many `pixels`.
+    """
     filled, wanted = smooth_fill(image, known), wanted & ~known
     ring = known & grow(wanted, 10)
     if not ring.any() or np.abs(blur(filled, 1) - blur(filled, 6))[ring].mean() < _PLAIN:
@@ -37,13 +39,15 @@ def textured_fill(image: Picture, known: Mask, wanted: Mask) -> Float[np.ndarray
         grow(wanted, 0.2 * max(cv2.boundingRect(wanted.astype("u1"))[2:])).astype("u1")
     )
     box = np.s_[y : y + height, x : x + width]
-    scale = min(1, (_PATCH_PIXELS / (width * height)) ** 0.5)
+    scale = min(1, (pixels / (width * height)) ** 0.5)
 
     def small(values: np.ndarray) -> np.ndarray:
         return cv2.resize(values[box].astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
     hole = small(wanted) > 0
     barred = (small(~known) > 0) & ~hole
+    if not grow(~hole & ~barred, -4).any():  # no whole patch to copy
+        return filled
     patches = patch_match.inpaint(
         small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3
     )

@@ -10,7 +10,7 @@ from jaxanim.arrays import singles
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
 from jaxanim.formats.photo import read_photo, write_png
-from jaxanim.rig.marks import MARKED, SIDES, Marks
+from jaxanim.rig.marks import LEG_MARKS, MARKED, SIDES, Marks
 from jaxanim.rig.raster import Picture
 
 VERSION = 1
@@ -31,9 +31,10 @@ def save_rig(folder: Path, photo: Picture, marks: Marks, plate: Picture | None =
         "format": "rig",
         "version": VERSION,
         "keypoints": {
-            name: [*np.round(marks.points[name], 2).tolist(), round(marks.depth[name], 3)] for name in MARKED
+            name: [*np.round(marks.points[name], 2).tolist(), round(marks.depth[name], 3)] for name in marks.points
         },
         "fingers": {side: np.round(hand, 2).tolist() for side, hand in marks.fingers.items()},
+        "hidden": list(marks.hidden),
         "mask_is_exact": marks.exact,
     }
     pictures = {
@@ -60,7 +61,9 @@ def load_rig(folder: Path) -> tuple[Picture, Marks, Picture | None]:
     if mask.shape != photo.shape or (plate is not None and plate.shape != photo.shape):
         raise InputError(f"The pictures in {folder} differ in size. Save each at the size of photo.png.")
     try:
-        rows = np.asarray_chkfinite([label["keypoints"][name] for name in MARKED], float).reshape(len(MARKED), 3)
+        names = MARKED + LEG_MARKS * any(name in label["keypoints"] for name in LEG_MARKS)
+        rows = np.asarray_chkfinite([label["keypoints"][name] for name in names], float).reshape(len(names), 3)
+        hidden = tuple(map(str, label.get("hidden", ())))
         given = label.get("fingers", {})
         fingers = {side: np.asarray_chkfinite(given[side], float).reshape(21, 2) for side in SIDES if side in given}
     except (LookupError, ValueError, TypeError) as error:
@@ -68,11 +71,11 @@ def load_rig(folder: Path) -> tuple[Picture, Marks, Picture | None]:
             f"{folder}/keypoints.json needs [x, y, depth] for each of {', '.join(MARKED)} ({error})."
         ) from error
     points, depth = (
-        dict(zip(MARKED, rows[:, :2], strict=True)),
-        dict(zip(MARKED, rows[:, 2].tolist(), strict=True)),
+        dict(zip(names, rows[:, :2], strict=True)),
+        dict(zip(names, rows[:, 2].tolist(), strict=True)),
     )
     return (
         photo,
-        Marks(points, depth, fingers, singles(mask[..., 1] / 255), label.get("mask_is_exact") is True),
+        Marks(points, depth, fingers, singles(mask[..., 1] / 255), label.get("mask_is_exact") is True, hidden),
         plate,
     )

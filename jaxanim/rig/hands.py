@@ -1,11 +1,14 @@
 """A stand-in for a hand that the photo does not show: in a pocket, behind the back or beyond the frame."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from jaxtyping import Float
 
+from jaxanim.rig.layer import Layer
 from jaxanim.rig.marks import Marks
-from jaxanim.rig.raster import Field, Mask, Picture, Point, across, along, blur, ramp, stroke, unit
+from jaxanim.rig.raster import Mask, Picture, Point, across, along, blur, ramp, stroke, unit
 
 # A relaxed hand, in hand lengths: from (along, across) to (along, across), and the radius at each end.
 _SHAPE = (
@@ -41,15 +44,17 @@ def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mas
     return bool((hand & (unlike < 14)).sum() < 0.15 * (HAND_LENGTH * marks.torso) ** 2)
 
 
-def paint_hand(
-    shape: tuple[int, ...],
-    wrist: Point,
-    direction: Point,
-    thumb: float,
-    size: float,
-    skin: Float[np.ndarray, "3"],
-) -> tuple[Picture, Field]:
-    """Colour and opacity. `thumb` is +1 or -1, for the side of `direction` that the thumb is on."""
+def is_open(marks: Marks, side: str) -> bool:
+    """Whether the hand is seen flat and whole, so that its mirror image would pass for the other."""
+    if side not in marks.fingers:
+        return False
+    fingers = marks.fingers[side]
+    length, width = (np.linalg.norm(fingers[a] - fingers[b]) / marks.torso for a, b in ((12, 0), (5, 17)))
+    return bool(length > 0.8 * HAND_LENGTH and width > 0.2 * HAND_LENGTH)
+
+
+def drawn_hand(image: Picture, marks: Marks, side: str, wrist: Point, direction: Point) -> Layer:
+    shape, size, thumb = image.shape, HAND_LENGTH * marks.torso, 1.0 if side == "right" else -1.0
     x, y = along(shape, wrist, direction) / size, along(shape, wrist, thumb * across(direction)) / size
     height = np.zeros(shape[:2], np.float32)
     depth = np.full(shape[:2], -np.inf, np.float32)
@@ -64,4 +69,7 @@ def paint_hand(
             np.maximum(height, np.sqrt(np.maximum(radius**2 - gap**2, 0))),
         )
     light = 0.66 + 0.34 * blur(ramp(height, 0, 0.075), 0.012 * size)
-    return skin * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32), ramp(depth * size, -0.7, 0.7)
+    paint = skin_colour(image, marks) * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32)
+    alpha = ramp(depth * size, -0.7, 0.7) * ramp(x, -0.05, 0.08)
+    bone = np.stack([wrist, wrist + 0.5 * size * direction])
+    return replace(Layer.cut(image, alpha, np.zeros(shape[:2], bool), bone, paint), unseen=True)

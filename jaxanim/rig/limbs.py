@@ -1,4 +1,4 @@
-"""Tracing an arm: where its joints sit within it, and where its edges run, even across the trunk."""
+"""Tracing a limb: where its joints sit within it, and where its edges run, even across the trunk."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
-from jaxanim.rig.marks import Marks
+from jaxanim.rig.layer import STATIONS
+from jaxanim.rig.marks import Marks, chain
 from jaxanim.rig.matte import grab_cut, hand_masks
 from jaxanim.rig.raster import (
     Field,
@@ -25,20 +26,31 @@ from jaxanim.rig.raster import (
     touching,
 )
 
-_RADII = (0.16, 0.12, 0.075)
-"""A typical arm at the shoulder, elbow and wrist, in girths."""
+_RADII = {"wrist": (0.16, 0.125, 0.08), "ankle": (0.25, 0.17, 0.11)}
+"""A typical limb at its three joints, in girths."""
 _OFFSETS = np.arange(0, 0.36, 0.008)
 """Where an edge is looked for, in girths from the bone."""
 
 
 @dataclass(frozen=True)
-class Arm:
+class Limb:
+    names: tuple[str, ...]
     pivots: Float[np.ndarray, "4 2"]
-    """Shoulder, elbow, wrist and knuckle, centred in the limb."""
+    """Shoulder, elbow, wrist and knuckle, or their likes in a leg, centred in the limb."""
     radii: Float[np.ndarray, "3"]
     """Pixels, at the first three."""
     pieces: list[Mask]
     """Upper arm, forearm and hand. Neighbours share a disc at their joint, so any bend stays round."""
+    freedom: Float[np.ndarray, "2"]
+    """The share of each long piece's edges that lie against the background."""
+
+    @property
+    def is_leg(self) -> bool:
+        return self.names[0].endswith("hip")
+
+
+def covered_by(limbs: list[Limb]) -> Mask:
+    return np.any([piece for limb in limbs for piece in limb.pieces], axis=0)
 
 
 def _centred(depth: Field, joint: Point, bone: Point, radius: float, girth: float) -> Point:
@@ -84,7 +96,7 @@ def _edges(
     edges = []
     for side, sign in enumerate((1, -1)):
         opposite = free_edges[1 - side]
-        expected = np.where(np.isnan(opposite), usual, np.clip(2 * usual - opposite, 0.6 * usual, 1.3 * usual))
+        expected = np.where(np.isnan(opposite), usual, np.clip(1.5 * usual - 0.5 * opposite, 0.8 * usual, 1.3 * usual))
         firmness = np.where(np.isnan(free_edges[side]), 0.55, 0.03)
         prior = firmness[:, None] * ((_OFFSETS - gaussian_filter1d(expected, 2)[:, None]) / 0.05) ** 2
         offsets = gaussian_filter1d(_OFFSETS[_cheapest_path(prior - evidence[side])], 2)
@@ -92,22 +104,46 @@ def _edges(
     return np.stack(edges)
 
 
-def trace_arm(image: Picture, outline: Mask, marks: Marks, side: str) -> Arm:
-    shape, girth, depth = outline.shape, marks.girth, depth_inside(outline)
-    joints = np.stack([marks.points[f"{side}_{part}"] for part in ("shoulder", "elbow", "wrist", "hand")])
-    for joint in (1, 2):
-        joints[joint] = _centred(depth, joints[joint], joints[joint] - joints[joint - 1], _RADII[joint], girth)
-    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.006 * girth)
-    upper, lower = (_edges(colours, outline, joints[n : n + 2], _RADII[n : n + 2], girth) for n in (0, 1))
-    joints[1], joints[2] = (upper[:, -1] + lower[:, 0]).mean(axis=0) / 2, lower[:, -1].mean(axis=0)
-    widths = [np.linalg.norm(pair[0] - pair[1]) for pair in (upper[:, -1], lower[:, 0], lower[:, -1])]
-    cap = np.clip(sample(depth, joints[None, :1]).item(), 0.13 * girth, 0.22 * girth)
-    radii = np.array([cap, (widths[0] + widths[1]) / 4, widths[2] / 2]).clip(0.05 * girth)
-    discs = [stroke(shape, joints[n : n + 1], radii[n]) for n in range(3)]
-    bones, zone = hand_masks(marks, side)
+def _hand(image: Picture, colours: Picture, outline: Mask, depth: Field, marks: Marks, side: str) -> Mask:
+    (bones, zone), girth = hand_masks(marks, side), marks.girth
     hand = zone & outline
     if (zone & ~outline).sum() < 0.2 * zone.sum() or (hand & (depth > 0.13 * girth)).any():  # it lies on the body
         hand = touching(blur(grab_cut(image, grow(bones, 0.015 * girth) & outline, hand, hand), 1.0) > 0.5, bones)
+    if side in marks.fingers and (bones & outline).any():  # shadows and cloth between the fingers are not skin
+        unlike = np.linalg.norm((colours - np.median(colours[bones & outline], axis=0)) * [0.45, 1, 1], axis=-1)
+        hand &= blur(unlike < 20 + 1.5 * np.median(unlike[bones & outline]), 1.0) > 0.5
+    return hand
+
+
+def trace_limb(image: Picture, outline: Mask, marks: Marks, effector: str) -> Limb:
+    shape, girth, depth = outline.shape, marks.girth, depth_inside(outline)
+    (side, kind), names = effector.split("_"), chain(effector)
+    joints, usual = np.stack([marks.points[name] for name in names]), _RADII[kind]
+    for joint in (1, 2):
+        joints[joint] = _centred(depth, joints[joint], joints[joint] - joints[joint - 1], usual[joint], girth)
+    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.006 * girth)
+    upper, lower = (_edges(colours, outline, joints[n : n + 2], usual[n : n + 2], girth) for n in (0, 1))
+    joints[1], joints[2] = (upper[:, -1] + lower[:, 0]).mean(axis=0) / 2, lower[:, -1].mean(axis=0)
+    widths = [np.linalg.norm(pair[0] - pair[1]) for pair in (upper[:, -1], lower[:, 0], lower[:, -1])]
+    cap = np.clip(sample(depth, joints[None, :1]).item(), 0.8 * usual[0] * girth, (usual[0] + 0.06) * girth)
+    radii = np.array([cap, (widths[0] + widths[1]) / 4, widths[2] / 2]).clip(0.05 * girth)
+    discs = [stroke(shape, joints[n : n + 1], radii[n]) for n in range(3)]
+    if kind == "wrist":
+        end = _hand(image, colours, outline, depth, marks, side)
+    else:
+        end = stroke(shape, joints[2:], 0.15 * girth)
     flesh = [polygon(shape, np.vstack([edges[0], edges[1][::-1]])) for edges in (upper, lower)]
-    pieces = [flesh[0] | discs[0] | discs[1], flesh[1] | discs[1] | discs[2], hand | discs[2]]
-    return Arm(joints, radii, [piece & outline for piece in pieces])
+    pieces = [flesh[0] | discs[0] | discs[1], flesh[1] | discs[1] | discs[2], end | discs[2]]
+    freedom = np.array([(sample(depth, edges) < 0.03 * girth).mean() for edges in (upper, lower)])
+    return Limb(names, joints, radii, [piece & outline for piece in pieces], freedom)
+
+
+def slack(arm: Limb) -> Float[np.ndarray, "2 station"]:
+    """How far the sleeve stands off the upper arm, outwards and inwards, over the arm's own radius."""
+    shoulder, elbow = arm.pivots[:2]
+    shares, steps = np.linspace(0, 1, STATIONS), np.arange(0, 4 * arm.radii[1])
+    flesh = np.interp(shares, [0, 0.35, 1], [arm.radii[0], 1.25 * arm.radii[1], 1.1 * arm.radii[1]])
+    outwards = across(elbow - shoulder) * (-1 if arm.names[0].startswith("left") else 1)
+    centres, piece = shoulder + shares[:, None] * (elbow - shoulder), arm.pieces[0].astype(np.float32)
+    widths = [sample(piece, centres[:, None] + sign * steps[:, None] * outwards).sum(axis=1) for sign in (1, -1)]
+    return np.clip(widths / flesh - 1, 0, 1) * (shares > 0)

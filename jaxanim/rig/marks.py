@@ -16,7 +16,11 @@ MARKED = (
     *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand", "hip") for side in SIDES),
 )
 """`head` is midway between the ears; a `hand` is its middle knuckle."""
+LEG_MARKS = tuple(f"{side}_{part}" for part in ("knee", "ankle", "foot") for side in SIDES)
+"""Only where the photo shows them. A `foot` is its toe."""
+_CHAINS = {"wrist": ("shoulder", "elbow", "wrist", "hand"), "ankle": ("hip", "knee", "ankle", "foot")}
 SMALLEST_TORSO_PX = 24
+_UPRIGHT = np.cos(np.radians(25))
 _NARROWEST_SHOULDERS = 0.3
 """Their width in the picture over the torso's length; a frontal person's is about 0.7."""
 
@@ -24,7 +28,7 @@ _NARROWEST_SHOULDERS = 0.3
 @dataclass(frozen=True)
 class Marks:
     points: dict[str, Point]
-    """Pixels, for each name in `MARKED`."""
+    """Pixels, for each name in `MARKED`, and for all of `LEG_MARKS` or none."""
     depth: dict[str, float]
     """Torso lengths away from the camera; only differences matter."""
     fingers: dict[str, Float[np.ndarray, "21 2"]]
@@ -32,6 +36,8 @@ class Marks:
     mask: Field
     exact: bool = False
     """Whether the mask is a finished matte, or only a detector's rough one."""
+    hidden: tuple[str, ...] = ()
+    """Elbows and wrists that are behind something."""
 
     def point(self, name: str) -> Point:
         return _joint(self.points, name)
@@ -64,8 +70,20 @@ def _joint(values: dict[str, Any], name: str) -> Any:
     if name in values:
         return values[name]
     hips, shoulders = ((values[f"left_{part}"] + values[f"right_{part}"]) / 2 for part in ("hip", "shoulder"))
-    height = -(UPPER.chains @ UPPER.of_bones("offset"))[UPPER.joints.index(name), 1]
-    return hips + height * (shoulders - hips)
+    return hips + UPPER.heights[UPPER.joints.index(name)] * (shoulders - hips)
+
+
+def chain(effector: str) -> tuple[str, ...]:
+    """The marks along the limb that ends in this effector."""
+    side, _, part = effector.partition("_")
+    return tuple(f"{side}_{own}" for own in _CHAINS[part])
+
+
+def check_body(marks: Marks, body: Body) -> None:
+    if body.grounded.any() and not set(LEG_MARKS) <= marks.points.keys():
+        raise InputError(
+            "The photo does not show both legs down to the ankles. Use a full-length photo, or leave out --body full."
+        )
 
 
 def check(marks: Marks) -> None:
@@ -85,7 +103,7 @@ def check(marks: Marks) -> None:
     if marks.torso < SMALLEST_TORSO_PX:
         raise InputError(f"The person's torso is only {marks.torso:.0f} pixels long. Use a closer or larger photo.")
     up = marks.point("neck") - marks.point("pelvis")
-    if -up[1] < 0.75 * marks.torso:
+    if -up[1] < _UPRIGHT * marks.torso:
         raise InputError("The person is not upright. Use a photo of someone standing or sitting up, or rotate it.")
     facing = (marks.points["left_shoulder"] - marks.points["right_shoulder"])[0] / marks.torso
     turned = abs(marks.depth["left_shoulder"] - marks.depth["right_shoulder"])

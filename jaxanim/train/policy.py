@@ -128,7 +128,8 @@ def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -
     drawn: dict[int, Future] = {}
 
     def draw(step: int) -> list[Env]:
-        return [recipe.draw((config.seed, step), shape.tracks) for config, recipe in runs]
+        by_seed = {seed: first.draw((seed, step), shape.tracks) for seed in {config.seed for config in configs}}
+        return [by_seed[config.seed].replace(weights=recipe.weights()) for config, recipe in runs]
 
     def tracks_from(step: int) -> int:
         """The step at which the tracks in use at `step` were drawn."""

@@ -1,6 +1,7 @@
 """Clips become episodes: torques that drive the true body along them, and the keypoints that a camera sees."""
 
-from functools import partial
+from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -13,12 +14,14 @@ from jaxanim.config import DatasetConfig
 from jaxanim.control.push import overlap
 from jaxanim.errors import InputError
 from jaxanim.motion import variety
+from jaxanim.motion.bias import Bias, as_detected
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Camera, Figure, film
 from jaxanim.motion.fit import PHOTO_NEARNESS, lift_each
-from jaxanim.motion.kinematics import keypoints_of_motion, torque_of_forces
+from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.retarget import Clip
 from jaxanim.motion.simulator import Crowd
+from jaxanim.train.clips import generate_clips, read_clips, split
 from jaxanim.train.dataset import SPLITS, Dataset, Episodes
 
 _CROWD = 512
@@ -56,7 +59,7 @@ def _disturbances(
     noise = level * (rng.normal(size=shape) + 4 * gaussian_filter1d(rng.normal(size=shape), 4, axis=1))
     onsets = rng.integers(steps, size=count)
     forces = variety.forces(rng, body, count) * rng.choice([0, 1, 2], (count, 1, 1), p=[0.5, 0.4, 0.1])
-    shoves = jax.vmap(partial(torque_of_forces, body))(scales, motions[np.arange(count), onsets], singles(forces))
+    shoves = variety.push_torques(body, scales, motions[np.arange(count), onsets], singles(forces))
     during = overlap(np.arange(steps), onsets[:, None] / CONTROL_HZ, rng.uniform(0.1, 0.4, (count, 1)))
     return noise * body.of_hinges("strength"), np.asarray(during[..., None] * shoves[:, None])
 
@@ -67,26 +70,29 @@ def plain_figures(body: Body, count: int) -> Figure:
     return Figure(np.ones((count, len(body.bones)), np.float32), camera)
 
 
-def simulate(rng: np.random.Generator, body: Body, clips: list[Clip], count: int, config: DatasetConfig) -> Episodes:
-    frames = config.steps + 1
-    motions = variety.recorded(rng, body, clips, count, frames, config.augment)
-    figure = variety.figures(rng, body, count) if config.augment else plain_figures(body, count)
-    scales = np.asarray(figure.scales)
-    noise = pushes = np.zeros((count, config.steps, body.dof))
-    if config.augment:
-        motions[::2] = variety.generated(rng, body, variety.poses(rng, body, clips), len(motions[::2]), frames, 0.1)
-        noise, pushes = _disturbances(rng, body, scales, motions)
-    parts = [
-        reproduce(body, *take((scales, motions, noise, pushes), slice(first, first + _CROWD)))
-        for first in console.track(range(0, count, _CROWD), "Simulating")
-    ]
-    angles, velocity, torque = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    points = np.asarray(keypoints_of_motion(body, scales, angles))
-    pose = np.asarray(film(figure.camera, points))
-    first = slice(max(int(count * _LIFTED_SHARE), 1))
-    depth = np.asarray(jax.vmap(Camera.view)(take(figure.camera, first), points[first, 0]))[..., 2]
-    lifted = lift_each(body, variety.sightings(rng, body, pose[first, 0], depth))
-    return Episodes(figure, angles, velocity, pose, torque, lifted.figure, lifted.angles)
+def simulate(
+    rng: np.random.Generator, body: Body, clips: list[Clip], count: int, config: DatasetConfig, bias: Bias | None
+) -> Episodes:
+    """A crowd at a time, so that memory holds little more than the result."""
+    frames, pool = config.steps + 1, variety.poses(rng, body, clips)
+
+    def crowd(count: int) -> Episodes:
+        motions = variety.recorded(rng, body, clips, count, frames, config.augment)
+        figure = variety.figures(rng, body, count) if config.augment else plain_figures(body, count)
+        scales = np.asarray(figure.scales)
+        if config.augment:
+            motions[::2] = variety.generated(rng, body, pool, len(motions[::2]), frames, 0.1)
+        disturbances = _disturbances(rng, body, scales, motions) if config.augment else (None, None)
+        angles, velocity, torque = reproduce(body, scales, motions, *disturbances)
+        points = np.asarray(keypoints_of_motion(body, scales, angles))
+        pose = as_detected(bias, film(figure.camera, points))
+        first = slice(max(int(count * _LIFTED_SHARE), 1))
+        depth = np.asarray(jax.vmap(Camera.view)(take(figure.camera, first), points[first, 0]))[..., 2]
+        lifted = lift_each(body, variety.sightings(rng, body, pose[first, 0], depth))
+        return Episodes(figure, angles, velocity, pose, torque, lifted.figure, lifted.angles)
+
+    crowds = [crowd(min(count - first, _CROWD)) for first in console.track(range(0, count, _CROWD), "Simulating")]
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *crowds)
 
 
 def reproduction_error(body: Body, clips: list[Clip]) -> float:
@@ -105,6 +111,15 @@ def build_dataset(body: Body, clips: dict[str, list[Clip]], config: DatasetConfi
         raise InputError("Training, validation and test each need a clip. Give at least four recordings.")
     rng = np.random.default_rng(config.seed)
     counts = (config.episodes, config.episodes // 8, config.episodes // 8)
-    episodes = {name: simulate(rng, body, clips[name], n, config) for name, n in zip(SPLITS, counts, strict=True)}
-    notes = {"config": config.model_dump(), "reproduction_error": reproduction_error(body, clips["train"])}
-    return Dataset(body, clips, episodes, notes)
+    sightings = [clip.sightings for clip in clips["train"] if clip.sightings is not None and len(clip.sightings)]
+    bias = Bias.fit(np.concatenate(sightings)) if sightings else None
+    episodes = {name: simulate(rng, body, clips[name], n, config, bias) for name, n in zip(SPLITS, counts, strict=True)}
+    notes = {"config": config.model_dump(), "reproduction_error": reproduction_error(body, clips["train"][:_CROWD])}
+    return Dataset(body, clips, episodes, notes, bias)
+
+
+def dataset_from(body: Body, mocap: Path | None, config: DatasetConfig) -> Dataset:
+    """From a folder of recordings, or from generated motion."""
+    clips, skipped = read_clips(body, mocap) if mocap else (generate_clips(body), {})
+    dataset = build_dataset(body, split(body, clips), config)
+    return replace(dataset, notes=dataset.notes | {"skipped": skipped})

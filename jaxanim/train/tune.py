@@ -17,7 +17,8 @@ from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
 
 _OUTLIER = 4.0
-_DEPTH_WEIGHT = 0.3
+_DEPTH_WEIGHT = 0.23
+"""Over the weight of the task."""
 _NOISE = 0.02
 """On each action, so that the policy learns to correct small errors, such as the model's own."""
 
@@ -63,7 +64,8 @@ def iterate(
         misjudged = _misjudgement(env, episode, notes)
         episode, outcome = env.step_or_reset(episode.with_notes(notes), action + _NOISE * noise, track)
         return episode, outcome.replace(
-            reward=outcome.reward - _DEPTH_WEIGHT * misjudged, terms=outcome.terms | {"notes": -misjudged}
+            reward=outcome.reward - _DEPTH_WEIGHT * env.weights.get("task", 0) * misjudged,
+            terms=outcome.terms | {"notes": -misjudged},
         )
 
     def loss(params: optax.Params, episodes: Episode, key: PRNGKeyArray) -> tuple[Array, tuple[Episode, Outcome]]:

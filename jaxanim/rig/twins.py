@@ -1,0 +1,40 @@
+"""Judging each arm against the other: where the photo shows one badly, the other's mirror image stands in."""
+
+import cv2
+import numpy as np
+from jaxtyping import Bool
+
+from jaxanim.rig.limbs import Limb
+from jaxanim.rig.marks import Marks
+from jaxanim.rig.raster import Mask, Picture, blur, sample
+
+_SHORTENED = 0.66
+"""A bone that looks this much shorter than its twin points at the camera, and would stretch into a smear."""
+_UNLIKE = 26.0
+"""Beyond this difference in Lab, with lightness discounted, two sides do not show the same sleeve or skin."""
+_BEHIND = 0.12
+"""Torso lengths behind the neck."""
+
+
+def is_behind(marks: Marks, arm: Limb) -> bool:
+    """Whether the trunk covers the arm where the two overlap, and not the arm the trunk."""
+    _, elbow, wrist, _ = arm.names
+    neck = (marks.depth["left_shoulder"] + marks.depth["right_shoulder"]) / 2
+    return elbow in marks.hidden or (marks.depth[elbow] - neck > _BEHIND and marks.depth[wrist] - neck > -0.05)
+
+
+def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
+    """For each arm's upper and lower piece, whether to take its twin's."""
+    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * np.float32([0.5, 1, 1])
+    shares = np.linspace(0.15, 0.9, 8)[:, None]
+    lines = np.array([[arm.pivots[n] + shares * (arm.pivots[n + 1] - arm.pivots[n]) for n in (0, 1)] for arm in arms])
+    left, right = (sample(colours, own) for own in lines)
+    unlike = np.quantile(np.linalg.norm(left - right, axis=-1), 0.7, axis=1) > _UNLIKE
+    shown = np.array([sample(in_frame.astype(np.float32), own).mean(axis=1) for own in lines])
+    lengths = shown * np.array([np.linalg.norm(np.diff(arm.pivots[:3], axis=0), axis=1) for arm in arms])
+    behind = np.array([is_behind(marks, arm) for arm in arms])[:, None]
+    hidden = np.array([[arm.names[1] in marks.hidden] * 2 for arm in arms])
+    clarity = np.array([arm.freedom for arm in arms]) - 0.5 * behind - hidden + lengths / marks.torso
+    short = lengths < _SHORTENED * lengths[::-1]
+    wanted = hidden | short | (unlike & (clarity < clarity[::-1] - 0.15))
+    return wanted & ~(hidden | short)[::-1]
