@@ -1,10 +1,15 @@
-# The shipped generator: sized for two CPU cores, so it trains on small crops at a high rate.
-iterations: 150
-learning_rate: 1.2e-3
-discriminator_rate: 4.0e-4
+# The shipped generator, sized for an accelerator.
+iterations: 200
+updates: 50
+batch: 32
+patch: 128
+learning_rate: 8.0e-4
+discriminator_rate: 2.0e-4
+judge_width: 48
 pixel: 2.0
-adversarial: 0.1
-matching: 0.3
 perceptual: 5.0
-# Those losses favour blur more than whole LPIPS does. On the validation pairs, half the correction scores best.
-strength: 0.5
+perceptual_batch: 32
+perceptual_blocks: 5
+adversarial: 0.03
+matching: 0.3
+precision: bfloat16

@@ -24,13 +24,17 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def load(cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None) -> Self:
-        """The defaults, then a YAML file, then overrides with dotted names such as `reward.task`."""
+    def load(
+        cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None, base: Self | None = None
+    ) -> Self:
+        """The defaults or `base`, then a YAML file, then overrides with dotted names such as `reward.task`."""
         try:
             values = yaml.safe_load(read_text(Path(path))) if path else None
         except yaml.YAMLError as error:
             raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-        return cls._checked({} if values is None else values).changed(overrides or {})
+        if isinstance(values, dict | None):
+            values = (base.model_dump() if base else {}) | (values or {})
+        return cls._checked(values).changed(overrides or {})
 
     def changed(self, overrides: dict[str, Any]) -> Self:
         values = self.model_dump()
@@ -84,27 +88,60 @@ class DynamicsConfig(Settings):
 
 
 class GeneratorConfig(Settings):
-    width: Count = 32
+    width: Annotated[int, Field(gt=0, multiple_of=2)] = 48
+    paints: Literal["limbs", "person"] = "limbs"
+    """Moved limbs and what they bare, or the whole person, face included."""
+    sees: Literal["layers", "pose"] = "layers"
+    """The warped photo beside the pose drawing, or the drawing alone, as in the paper."""
     iterations: Count = 100
     updates: Count = 20
     """In each iteration."""
     batch: Count = 8
-    patch: Annotated[int, Field(ge=32, le=256, multiple_of=16)] = 64
+    patch: Annotated[int, Field(ge=32, le=256, multiple_of=32)] = 64
     """The side of the training crops; 256 is the whole picture."""
+    variety: Share = 1.0
+    """How much crops are recoloured. Above 0 they are also mirrored."""
     learning_rate: Rate = 1e-4
     discriminator_rate: Rate = 1e-4
-    pixel: Weight = 10.0
+    judge_width: Count = 24
+    """Of the discriminators."""
+    pixel: Weight = 2.0
     """The weights of the generator's losses: L1 on pixels, and the three below."""
-    adversarial: Weight = 0.1
-    matching: Weight = 1.0
-    """L1 on the discriminator's features."""
+    adversarial: Weight = 0.05
+    matching: Weight = 0.3
+    """L1 on the discriminators' features."""
     perceptual: Weight = 0.0
-    """LPIPS over VGG's first three blocks. Above 0, it downloads VGG."""
+    """LPIPS. Above 0, it downloads VGG."""
+    temporal: Weight = 0.5
+    """The two-frame discriminator's part in `adversarial` and `matching`. At 0, single frames are drawn."""
+    face: Weight = 0.5
+    """Likewise the face discriminator's."""
     perceptual_batch: Count = 3
-    """How many of a batch's crops get that loss, which costs far more than the rest."""
-    strength: Share = 1.0
-    """The share of its correction that is applied when drawing. Training does not use it."""
+    """How many of a batch's crops get LPIPS, which costs far more than the rest."""
+    perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
+    """How many of VGG's five it uses."""
+    precision: Precision = "float32"
+    """Of the networks while they train. bfloat16 pays on accelerators."""
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check_input(self) -> Self:
+        if self.sees == "pose" and self.paints != "person":
+            raise ValueError("a generator that sees only the pose must paint the person")
+        return self
+
+
+PERSONAL = GeneratorConfig(
+    paints="person",
+    iterations=150,
+    variety=0,
+    learning_rate=8e-4,
+    perceptual=4,
+    adversarial=0.02,
+    matching=0.2,
+    temporal=0,
+)
+"""The defaults for fine-tuning on one person's video."""
 
 
 class RewardWeights(Settings):

@@ -1,17 +1,23 @@
 """A person's photo redrawn in other frames' poses, in a 256 px crop: how pictures are trained and measured."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from jaxtyping import Float
+from scipy.ndimage import center_of_mass
 
-from jaxanim.motion.body import UPPER
+from jaxanim.motion.body import Body
 from jaxanim.person import Person
 from jaxanim.picture.generator import SIDE
 from jaxanim.picture.warp import Rig
 from jaxanim.rig.assemble import assemble
+from jaxanim.rig.filmed import filmed
 from jaxanim.rig.marks import Marks
-from jaxanim.rig.raster import Point, resample
+from jaxanim.rig.raster import Picture, Point, ramp, resample
+
+_PATCH, _SEARCH = 28, 12
 
 
 @dataclass(frozen=True)
@@ -35,18 +41,49 @@ class Crop:
     def points(self, points: Float[np.ndarray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
         return ((points - self.corner) * self.scale).astype(np.float32)
 
-    def rig(self, person: Person) -> Rig:
-        return assemble(
-            UPPER,
-            person.cutout,
-            self(person.photo),
-            self.scale,
-            -self.corner * self.scale,
-            np.zeros(2, int),
-            SIDE,
+    def widened(self, factor: float) -> "Crop":
+        return Crop(self.scale / factor, self.corner - (factor - 1) * SIDE / 2 / self.scale)
+
+    def rig(self, person: Person, body: Body) -> Rig:
+        shift = -self.corner * self.scale
+        return assemble(person.cutout(body), self(person.photo), self.scale, shift, np.zeros(2, int), SIDE)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """The frames of a video in which the person is found, with their poses."""
+
+    frames: list[Picture]
+    times: Float[np.ndarray, "frame"]
+    keypoints: Float[np.ndarray, "frame joint 2"]
+    depths: Float[np.ndarray, "frame joint"]
+    body: Body
+
+    @classmethod
+    def of(cls, body: Body, timed: Iterable[tuple[float, Picture]]) -> "Shot":
+        frames = dict(timed)
+        times, points = filmed(body, frames.items())
+        return cls([frames[time] for time in times], times, points[..., :2], points[..., 2], body)
+
+    def poses_of(self, person: Person, source: int) -> Float[np.ndarray, "frame joint 2"]:
+        """For the rig of `person`, who was found in the frame `source`. In that frame it is at rest."""
+        rest, torso = person.cutout(self.body).keypoints(), person.marks.torso
+        moves = self.keypoints - self.keypoints[source]
+        head, limbs = self.body.joints.index("head"), self.body.limb_joints[:, 1:].ravel()
+        moves[:, head] = [self._matched(source, frame, head, 0.2 * torso) for frame in range(len(moves))]
+        # The rig's joints are centred in the limb as it lay, which says nothing of it elsewhere.
+        near = np.exp(-np.sum((moves[:, limbs] / (0.3 * torso)) ** 2, axis=-1, keepdims=True))
+        moves[:, limbs] += (1 - near) * (self.keypoints[source] - rest)[limbs]
+        return rest + moves
+
+    def _matched(self, source: int, frame: int, joint: int, radius: float) -> Point:
+        """How far the patch about a keypoint has moved. Where it can be matched, that is truer than the detector."""
+        start, guess, scale = self.keypoints[source, joint], self.keypoints[frame, joint], _PATCH / radius
+        patch, around = (
+            resample(self.frames[number], scale, centre - reach / scale, (2 * reach + 1,) * 2)
+            for number, centre, reach in ((source, start, _PATCH), (frame, guess, _PATCH + _SEARCH))
         )
-
-
-def detected_pose(person: Person, marks: Marks) -> Float[np.ndarray, "joint 2"]:
-    """The person's keypoints, moved as the detector's have moved from their photo to `marks`."""
-    return person.keypoints(UPPER) + marks.keypoints(UPPER) - person.marks.keypoints(UPPER)
+        scores = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
+        weights = np.exp(200 * (scores - scores.max()))
+        shift = (np.array(center_of_mass(weights))[::-1] - _SEARCH) / scale
+        return guess - start + shift * ramp(scores.max(keepdims=True)[0], 0.5, 0.7) * (frame != source)

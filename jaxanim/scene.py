@@ -190,7 +190,6 @@ class Scene:
     overlay: bool = False
     sample: bool = False
     seed: int = 0
-    body: str = "upper"
 
     def __post_init__(self) -> None:
         if not isinstance(self.goal, Track | None):

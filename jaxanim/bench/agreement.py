@@ -11,6 +11,8 @@ from jaxanim.fleet import Fleet
 from jaxanim.person import Person
 from jaxanim.scene import Push, Reach, Scene
 from jaxanim.train import generator, policy
+from jaxanim.train.crops import Crops
+from jaxanim.train.pairs import Pairs
 from jaxanim.video import Video
 
 TOLERANCES = {"poses_px": 0.25, "frames_levels": 0.25, "ppo_metrics": 0.01, "generator_losses": 0.001}
@@ -28,9 +30,17 @@ def results() -> dict[str, np.ndarray]:
     _, metrics = policy.iterate(
         policy.by_ppo, env, policy.ppo_sizes(config, Fleet.of(1)), policy.Moment(0, 0, True), run
     )
-    settings, batch = GeneratorConfig(), np.random.default_rng(0).random((2, 64, 64, 11), np.float32)
-    gan, _ = generator.update(settings, generator.untrained(settings), None, batch, 1.0)
-    _, losses = generator.update(settings, gan, None, batch, 1.0)
+    rng, settings = np.random.default_rng(0), GeneratorConfig(batch=2)
+    zeros = np.zeros((1, 2), int)
+    pairs = Pairs(
+        rng.integers(256, size=(1, 256, 256, 12), dtype=np.uint8), zeros[0, :1], zeros[0, :1] > 0, zeros, zeros[None]
+    )
+    given, gan = (
+        (None, pairs.pictures, Crops.choose(rng, pairs, 2, 2, 64, 1), np.ones(())),
+        generator.untrained(settings),
+    )
+    for _ in range(2):
+        gan, losses = generator.update(settings, Fleet.of(1), Fleet.of(1).put(gan), *given)
     return {
         "poses_px": video.poses,
         "frames_levels": video.frames.astype(np.float32),

@@ -32,7 +32,7 @@ def _square_example() -> Person:
 
 def _wave(body: str, size: int, generator: bool, fleet: Fleet) -> Video:
     models = Models.load(generator=None if generator else "none", body=body)
-    return Video(_square_example(), Scene(size=size, body=body), models, fleet)
+    return Video(_square_example(), Scene(size=size), models, fleet)
 
 
 def algorithm(body: str, size: int, batch: int, fleet: Fleet) -> Workload:

@@ -14,6 +14,8 @@ from jaxanim.bench.timing import Row, Workload, compiled, row_of
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.fleet import Fleet
 from jaxanim.train import dynamics, generator, policy
+from jaxanim.train.crops import Crops
+from jaxanim.train.pairing import synthetic
 from jaxanim.train.pairs import Pairs
 from jaxanim.train.simulate import dataset_from
 
@@ -110,16 +112,15 @@ def dynamics_epoch(body: str, batch: int, fleet: Fleet) -> Workload:
 
 
 def gan_update(config: GeneratorConfig, fleet: Fleet) -> Workload:
-    """A step of the generator and its discriminators, on one batch. It is correct if the pixels come closer."""
-    batch = fleet.put(
-        generator.crops(np.random.default_rng(0), Pairs.of_example(2).train, config.batch, config.patch, False)
-    )
-    run = fleet.put(generator.untrained(config))
-    program, facts = compiled(lambda run, batch: generator.update(config, run, None, batch, 1.0), run, batch)
-    call, history = _continuing(lambda run: program(run, batch), run)
+    """A step of the generator and its discriminators, on one batch. It is correct if the latter learn."""
+    pairs = Pairs.joined(synthetic(1))
+    crops = Crops.choose(np.random.default_rng(0), pairs, config.batch, generator.frames_of(config), config.patch, 0)
+    run, *given = fleet.put((generator.untrained(config), None, pairs.pictures, crops, np.ones((), np.float32)))
+    program, facts = compiled(partial(generator.update, config, fleet), run, *given)
+    call, history = _continuing(lambda run: program(run, *given), run)
 
     def correct(_: object) -> bool:
-        return bool(history[-1]["loss/pixel"] < history[0]["loss/pixel"])
+        return bool(history[-1]["loss/fine_judge"] < history[0]["loss/fine_judge"])
 
     name = f"gan_training_{config.patch}"
-    return Workload(name, config.batch, "samples", config.batch, call, correct, fleet.size, "float32", facts)
+    return Workload(name, config.batch, "samples", config.batch, call, correct, fleet.size, config.precision, facts)

@@ -66,11 +66,9 @@ def _learning(body: str, quick: bool, fleet: Fleet, samples: int) -> Plan:
     for name, change in {"ppo_muon": {"optimiser": "muon"}, "ppo_bfloat16": {"precision": "bfloat16"}}.items():
         plan.append((name, partial(learning.ppo, name, body, config.changed(change), fleet)))
     gan = GeneratorConfig() if cpu else GeneratorConfig(batch=32, patch=256)
-    return [
-        *plan,
-        ("dynamics_training", partial(learning.dynamics_epoch, body, 512 if cpu else 16_384, fleet)),
-        ("gan_training", partial(learning.gan_update, gan, fleet)),
-    ]
+    for precision in ("float32", "bfloat16")[: 1 if cpu else 2]:
+        plan.append(("gan_training", partial(learning.gan_update, gan.changed({"precision": precision}), fleet)))
+    return [*plan, ("dynamics_training", partial(learning.dynamics_epoch, body, 512 if cpu else 16_384, fleet))]
 
 
 def _drawing(body: str, quick: bool, fleet: Fleet) -> Plan:

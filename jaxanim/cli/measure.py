@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from jaxanim.cli.options import Commands, add_body, add_command, add_models, start_device, write_json
+from jaxanim.cli.options import Commands, add_body, add_command, add_models, load_models, start_device, write_json
 from jaxanim.errors import InputError
 from jaxanim.formats.files import check_writable, staged
 
@@ -66,11 +66,14 @@ def motion(options: Namespace) -> None:
     from jaxanim.control.policy import load_controller
     from jaxanim.evaluate import charts
     from jaxanim.evaluate.motion import evaluate_motion
-    from jaxanim.train.clips import clips_by_split, is_arm_work
+    from jaxanim.train.clips import bias_of, clips_by_split, is_arm_work
     from jaxanim.train.dataset import Dataset
 
-    policy, model = load_controller(options.policy, options.dynamics)
-    splits = Dataset.load(options.data).clips if options.data else clips_by_split(model.body, options.mocap)
+    policy, model = load_controller(options.policy, options.dynamics, options.body)
+    dataset = Dataset.load(options.data) if options.data else None
+    if dataset and dataset.body != model.body:
+        raise InputError(f"{options.data} is for the {dataset.body.name} body. Add --body, or name a matching policy.")
+    splits = dataset.clips if dataset else clips_by_split(model.body, options.mocap)
     clips = [
         clip
         for name in sorted(splits)
@@ -80,7 +83,7 @@ def motion(options: Namespace) -> None:
     clips = [clip for clip in clips if len(clip.angles) > 3]  # jerk needs four frames
     if not clips:
         raise InputError(f"The {options.split} split holds no arm work. Give more recordings, or use --split all.")
-    report = evaluate_motion(policy, model, clips, options.quick)
+    report = evaluate_motion(policy, model, clips, options.quick, bias_of(splits["train"]))
 
     def cell(name: str) -> str:
         value = report.figures.get(name)
@@ -111,19 +114,18 @@ def pictures(options: Namespace) -> None:
     if options.frames < 1 or not 0 < options.seconds <= 60:
         raise InputError("--frames must be at least 1, and --seconds above 0 and at most 60.")
     from jaxanim import console
-    from jaxanim.algorithm import Models
     from jaxanim.evaluate.pictures import METHODS, compare
     from jaxanim.formats.video import frame_rate, write_video
     from jaxanim.train.lpips import LPIPS
 
     for clip in options.clips:
         frame_rate(clip)  # refuses an unreadable clip before any long work
-    _begin(options)
-    models, lpips, scores = Models.load(options.policy, options.generator, options.dynamics), LPIPS.load(), {}
+    fleet = _begin(options)
+    models, lpips, scores = load_models(options), LPIPS.load(), {}
     with staged(options.output, folder=True) if options.output else nullcontext() as draft:
         for number, clip in enumerate(console.track(options.clips, "Comparing")):
             try:
-                comparison = compare(models, clip, options.seconds)
+                comparison = compare(models, clip, options.seconds, fleet)
             except InputError as error:
                 console.say(f"Skipped {clip}: {error}")
                 continue
@@ -135,9 +137,13 @@ def pictures(options: Namespace) -> None:
             raise InputError("No clip could be used. Each one's reason is above.")
     means = {name: fmean(own[name] for own in scores.values()) for name in next(iter(scores.values()))}
     rows = (
-        [name, f"{means['psnr' + suffix]:.2f}", f"{means['lpips' + suffix]:.4f}"] for suffix, name in METHODS.items()
+        [name, f"{means['psnr' + suffix]:.2f}", f"{means['lpips' + suffix]:.4f}", f"{means['flicker' + suffix]:.2f}"]
+        for suffix, name in METHODS.items()
     )
-    console.table((f"{len(scores)} clips", "PSNR", "LPIPS"), rows)
+    console.table(
+        (f"{len(scores)} clips", "PSNR", "LPIPS", "flicker"),
+        [*rows, ["real video", "", "", f"{means['flicker_real']:.2f}"]],
+    )
     write_json(options.json, means | {"clips": scores})
 
 

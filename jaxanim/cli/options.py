@@ -11,6 +11,7 @@ from jaxanim.config import Settings
 from jaxanim.formats.files import staged
 
 if TYPE_CHECKING:
+    from jaxanim.algorithm import Models
     from jaxanim.fleet import Fleet
 
 Config = TypeVar("Config", bound=Settings)
@@ -67,6 +68,12 @@ def add_models(parser: ArgumentParser, generator: bool = True) -> None:
         parser.add_argument("--generator", metavar="DIR|none", help="another generator, or the warped layers alone")
 
 
+def load_models(options: Namespace) -> "Models":
+    from jaxanim.algorithm import Models
+
+    return Models.load(options.policy, options.generator, options.dynamics, options.body)
+
+
 def add_settings(parser: ArgumentParser, config: type[Settings]) -> None:
     """`--config`, and a flag for each setting. The class parses and checks the values."""
     group = parser.add_argument_group("settings")
@@ -84,9 +91,9 @@ def add_settings(parser: ArgumentParser, config: type[Settings]) -> None:
     add(config, "")
 
 
-def read_settings(options: Namespace, config: type[Config]) -> Config:
+def read_settings(options: Namespace, config: type[Config], base: Config | None = None) -> Config:
     given = {name.removeprefix(_SETTING): value for name, value in vars(options).items() if name.startswith(_SETTING)}
-    return config.load(options.config, given)
+    return config.load(options.config, given, base)
 
 
 def write_json(path: Path | None, values: dict[str, Any]) -> None:

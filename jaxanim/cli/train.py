@@ -16,7 +16,7 @@ from jaxanim.cli.options import (
     read_settings,
     start_device,
 )
-from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
+from jaxanim.config import PERSONAL, DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.errors import InputError, TrainingError
 from jaxanim.formats.files import check_run_folder, check_writable
 
@@ -39,6 +39,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--stills", type=Path, nargs="+", default=[], metavar="DIR", help="each: one person in one outfit"
     )
+    parser.add_argument("--synthetic", type=int, default=100, metavar="N", help="rendered people (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
 
@@ -59,7 +60,10 @@ def add_commands(commands: Commands) -> None:
             help="likewise, as reward.task=0.1,1; repeat it for every combination",
         )
         add_hosts(parser)
-        if run is not generator:
+        if run is generator:
+            parser.add_argument("--video", type=Path, nargs="+", help="of one person, to fine-tune on; or folders")
+            parser.add_argument("--start", metavar="DIR|none", help="weights to go on from (--video: the shipped ones)")
+        else:
             add_body(parser)
         if run is policy:
             parser.add_argument(
@@ -93,16 +97,17 @@ def pairs(options: Namespace) -> None:
     """Turn videos and photos into the generator's training pairs."""
     check_writable(options.output, folder=True)
     start_device(options)
-    from jaxanim.train.sources import make_pairs
+    from jaxanim.train.pairs import save_pairs
+    from jaxanim.train.sources import general_pairs
 
-    made = make_pairs(options.sources, options.stills, abs(options.seed))
-    made.save(options.output)
-    print(f"Wrote {options.output}: {len(made.train)} training and {len(made.validation)} validation pairs.")
+    train, validation = general_pairs(options.sources, options.stills, options.synthetic, abs(options.seed))
+    save_pairs(options.output, train, validation)
+    print(f"Wrote {options.output}: {len(train.kinds)} training and {len(validation.kinds)} validation pairs.")
 
 
-def _begin(options: Namespace, settings: type[Config]) -> tuple[dict[str, Config], "Fleet"]:
+def _begin(options: Namespace, settings: type[Config], base: Config | None = None) -> tuple[dict[str, Config], "Fleet"]:
     """The runs' settings by the name of their folder in the output, which is empty for a run alone."""
-    config = read_settings(options, settings)
+    config = read_settings(options, settings, base)
     from jaxanim.train.sweep import variants
 
     swept = [text.partition("=") for text in options.sweep] + [("seed", "=", options.seeds)] * bool(options.seeds)
@@ -185,10 +190,19 @@ def policy(options: Namespace) -> None:
 
 
 def generator(options: Namespace) -> None:
-    """Train the GAN that repairs the warped layers."""
-    configs, fleet = _begin(options, GeneratorConfig)
+    """Train the GAN that repairs the warped layers: for everyone, or with --video for one person."""
+    if options.video and options.data:
+        raise InputError("--video cannot be combined with --data. Give one of them.")
+    configs, fleet = _begin(options, GeneratorConfig, PERSONAL if options.video else None)
+    from jaxanim.picture.generator import Generator
+    from jaxanim.train import sources
     from jaxanim.train.generator import MEMORY_SETTINGS, generator_training
-    from jaxanim.train.pairs import Pairs
+    from jaxanim.train.pairs import load_pairs
 
-    pairs = Pairs.load(options.data) if options.data else Pairs.of_example()
-    _run(options, configs, lambda group: generator_training(group[0], pairs, fleet), MEMORY_SETTINGS)
+    fresh = options.start == "none" or not (options.start or options.video)
+    start = None if fresh else Generator.load(options.start)
+    if options.video:
+        pairs = sources.personal_pairs(options.video)
+    else:
+        pairs = load_pairs(options.data) if options.data else sources.general_pairs([], [], 8, 0)
+    _run(options, configs, lambda group: generator_training(group[0], *pairs, fleet, start), MEMORY_SETTINGS)

@@ -25,7 +25,10 @@ _PANEL, _TORSO_PX = 320, 84
 
 def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
     takes, chart = report.takes, Chart((14, 3.6), layout="constrained")
-    parts = {"Wrists": body.effector_index, "Elbows": body.limb_joints[:, 1]}
+    parts = {
+        "Effectors": body.effector_index,
+        "Elbows and knees" if body.grounded.any() else "Elbows": body.limb_joints[:, 1],
+    }
     *panels, replay = chart.subplots(1, 3)
     replay.plot(np.arange(1, len(report.replay_errors) + 1) / CONTROL_HZ, report.replay_errors)
     replay.set(title="Wrists, replaying torques open loop", xlabel="seconds")
@@ -42,7 +45,10 @@ def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
 
 
 def _panel(body: Body, title: str, pose: np.ndarray, targets: np.ndarray) -> Frame:
-    panel, origin = np.full((_PANEL, _PANEL, 3), 250, np.uint8), np.array([0.5, 0.76]) * _PANEL
+    panel, origin = (
+        np.full((_PANEL, _PANEL, 3), 250, np.uint8),
+        np.array([0.5, 0.54 if body.grounded.any() else 0.76]) * _PANEL,
+    )
     points = np.nan_to_num(pose).clip(-9, 9) * _TORSO_PX + origin
     bones = np.round(16 * np.stack([points[body.parents], points[1:]], axis=1)).astype(np.int32)
     cv2.polylines(panel, list(bones), False, (60, 70, 90), 3, cv2.LINE_AA, shift=4)

@@ -7,7 +7,15 @@ import numpy as np
 from jaxanim import console
 from jaxanim.control.policy import Policy
 from jaxanim.evaluate import tasks
-from jaxanim.evaluate.tracking import Takes, measure_conditions, measure_tracking, replay_errors
+from jaxanim.evaluate.tracking import (
+    Takes,
+    measure_conditions,
+    measure_keypoints,
+    measure_planting,
+    measure_tracking,
+    replay_errors,
+)
+from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.learned import Learned
 from jaxanim.motion.retarget import Clip
@@ -22,13 +30,19 @@ class MotionReport:
     replay_errors: np.ndarray
 
 
-def evaluate_motion(policy: Policy, model: Learned, clips: list[Clip], quick: bool = False) -> MotionReport:
+def evaluate_motion(
+    policy: Policy, model: Learned, clips: list[Clip], quick: bool = False, bias: Bias | None = None
+) -> MotionReport:
     """`quick` measures tracking alone."""
     rng = np.random.default_rng(0)
-    takes = Takes.of(rng, model.body, clips)
+    takes = Takes.of(rng, model.body, clips, bias)
     figures, poses = measure_tracking(policy, model, takes)
     replay = replay_errors(model, takes)
     figures |= {"replay_error_200ms": replay[CONTROL_HZ // 5 - 1], "replay_error_1s": replay[-1]}
+    if model.body.grounded.any():
+        figures |= measure_planting(policy, model, takes)
+    if bias:
+        figures |= measure_keypoints(model, takes, clips)
     if not quick:
         cast, targets = tasks.held_out_poses(rng, model.body, takes, count=250)
         measures = [

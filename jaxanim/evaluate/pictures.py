@@ -1,22 +1,24 @@
 """`evaluate pictures`: a clip's first frame, redrawn in its later poses, against the real frames."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import jax
 import numpy as np
 from jaxtyping import UInt8
 
 from jaxanim.algorithm import Models
-from jaxanim.errors import InputError
-from jaxanim.formats.video import frame_rate, read_video
+from jaxanim.arrays import singles
+from jaxanim.fleet import Fleet
+from jaxanim.formats.video import frame_rate, read_timed
 from jaxanim.person import Person
-from jaxanim.picture.draw import draw_each
-from jaxanim.restage import Crop, detected_pose
-from jaxanim.rig import detect
+from jaxanim.picture.generator import SIDE
+from jaxanim.picture.painter import Painter
+from jaxanim.restage import Crop, Shot
+from jaxanim.rig.raster import sample
 from jaxanim.scene import Scene, Track
 from jaxanim.train.lpips import LPIPS
 from jaxanim.video import Video
@@ -48,7 +50,7 @@ class Comparison:
         chosen = np.unique(np.linspace(0, len(self.real) - 1, samples + 1).round().astype(int)[1:].clip(1))
         real = self.real[chosen] / np.float32(255)
         truths = [_features(lpips, frame[None]) for frame in real]
-        figures = {}
+        figures = {"flicker_real": flicker(self.real)}
         for suffix, frames in self.drawn.items():
             drawn = frames[chosen] / np.float32(255)
             gaps = [
@@ -56,35 +58,43 @@ class Comparison:
             ]
             figures[f"psnr{suffix}"] = float(-10 * np.log10(np.mean((drawn - real) ** 2) + 1e-10))
             figures[f"lpips{suffix}"] = float(np.mean(gaps))
+            figures[f"flicker{suffix}"] = flicker(frames)
         return figures
 
 
-def compare(models: Models, clip: Path, seconds: float) -> Comparison:
+def flicker(frames: Frames) -> float:
+    """The change from frame to frame that optical flow does not explain, in grey levels."""
+    finder, grid = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST), np.indices((SIDE, SIDE))[::-1]
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    errors = [
+        np.abs(
+            sample(singles(before), finder.calc(after, before, np.empty(0)) + grid.transpose(1, 2, 0)) - after
+        ).mean()
+        for before, after in itertools.pairwise(greys)
+    ]
+    return float(np.mean(errors))
+
+
+def compare(models: Models, clip: Path, seconds: float, fleet: Fleet) -> Comparison:
     """Over the clip's first `seconds`, leaving out frames in which nobody is found."""
     fps, body = frame_rate(clip), models.dynamics.body
-    frames = list(itertools.islice(read_video(clip), math.ceil(seconds * fps)))
-    person = Person.from_photo(frames[0])
-    found = {number: marks for number, marks in enumerate(detect.follow(frames)) if marks}
-    if len(found) < 2:
-        raise InputError("The person is in only one frame. Give a longer clip.")
-    numbers, crop = np.array(list(found)), Crop.around(person.marks, CROP_TORSOS, inside=True)
-    poses = np.stack([detected_pose(person, marks) for marks in found.values()])
-    depths = [marks.depths(body) for marks in found.values()]
-    paths = (np.column_stack([numbers / fps, poses[:, wrist]]) for wrist in body.effector_index)
-    video = Video(person, Scene(Track(*paths), seconds=len(frames) / fps, fps=fps), models)
-    rig, real = crop.rig(person), np.stack([crop(frames[number]) for number in numbers])
+    shot = Shot.of(body, itertools.takewhile(lambda timed: timed[0] < seconds, read_timed(clip)))
+    person, times = Person.from_photo(shot.frames[0]), shot.times - shot.times[0]
+    crop, poses = (
+        Crop.around(person.marks, CROP_TORSOS * (1 + body.grounded.any()), inside=True),
+        shot.poses_of(person, 0),
+    )
+    paths = (np.column_stack([times, poses[:, end]]) for end in body.effector_index)
+    video = Video(person, Scene(Track(*paths), seconds=times[-1] + 2 / fps, fps=fps), models, fleet)
+    numbers, real = np.round(times * fps).astype(int), np.stack([crop(frame) for frame in shot.frames])
     given = {
-        "": (models.generator, poses, depths),
-        "_layers": (None, poses, depths),
+        "": (models.generator, poses, shot.depths),
+        "_layers": (None, poses, shot.depths),
         "_wrists": (models.generator, video.poses[numbers], video.depths[numbers]),
     }
+    rig = crop.rig(person, body)
     drawn = {
-        suffix: np.concatenate(
-            [
-                draw_each(rig, generator, crop.points(pose[None]), depth[None])
-                for pose, depth in zip(*motion, strict=True)
-            ]
-        )
-        for suffix, (generator, *motion) in given.items()
+        suffix: Painter(rig.replace(depth=singles(depths[0])), generator, fleet).frames(crop.points(own), depths)
+        for suffix, (generator, own, depths) in given.items()
     }
     return Comparison(real, drawn | {"_frozen": np.broadcast_to(real[0], real.shape)}, fps)

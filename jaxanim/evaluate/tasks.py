@@ -31,7 +31,9 @@ def _moments(rng: np.random.Generator, takes: Takes, trials: np.ndarray) -> np.n
 def held_out_poses(rng: np.random.Generator, body: Body, takes: Takes, count: int) -> tuple[Cast, np.ndarray]:
     """People in random moments of their recordings, and their recorded wrists at other moments."""
     trials = rng.choice(len(takes.real), count, p=takes.real.sum(axis=1) / takes.real.sum())
-    cast = Cast.sight(rng, body, take(takes.cast.figure, trials), takes.angles[trials, _moments(rng, takes, trials)])
+    cast = Cast.sight(
+        rng, body, take(takes.cast.figure, trials), takes.angles[trials, _moments(rng, takes, trials)], takes.cast.bias
+    )
     return cast, takes.pose[trials, _moments(rng, takes, trials)][:, body.effector_index]
 
 
@@ -85,7 +87,7 @@ def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, cas
 
 def measure_drift(policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
     """How far keypoints move in a minute with no goal: from the first frame, and after settling for 2 s."""
-    script = Script(_holding(model.body, cast, 60 * CONTROL_HZ), active=np.zeros((1, 1), bool))
+    script = Script(_holding(model.body, cast, 60 * CONTROL_HZ), active=model.body.grounded[None])
     figures: dict[str, float] = {}
     for suffix, world in WORLDS.items():
         pose = world(policy, model, cast, script).pose[:, :, 1:]

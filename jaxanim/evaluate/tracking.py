@@ -12,6 +12,7 @@ from jaxanim.control.policy import Policy
 from jaxanim.evaluate.baseline import simulate_3d
 from jaxanim.evaluate.trials import WORLDS, Cast, Script, distance, in_simulator
 from jaxanim.motion import posture, variety
+from jaxanim.motion.bias import Bias, as_detected
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Camera, Figure, film, rollout
 from jaxanim.motion.fit import PHOTO_NEARNESS
@@ -43,7 +44,7 @@ class Takes:
     """False where a short trial is padded."""
 
     @classmethod
-    def of(cls, rng: np.random.Generator, body: Body, clips: list[Clip]) -> "Takes":
+    def of(cls, rng: np.random.Generator, body: Body, clips: list[Clip], bias: Bias | None = None) -> "Takes":
         cuts = [
             (clip, frames[0] + np.arange(TRIAL_FRAMES), frames[-1])
             for clip in clips
@@ -57,13 +58,21 @@ class Takes:
         points = np.stack([clip.points[frames.clip(max=last)] for clip, frames, last in cuts])
         real = np.stack([frames <= last for _, frames, last in cuts])
         names = [clip.name for clip, _, _ in cuts]
-        return cls(Cast.sight(rng, body, figure, angles[:, 0]), names, angles, np.asarray(film(camera, points)), real)
+        return cls(
+            Cast.sight(rng, body, figure, angles[:, 0], bias),
+            names,
+            angles,
+            as_detected(bias, film(camera, points)),
+            real,
+        )
 
     def as_children(self, rng: np.random.Generator, body: Body) -> "Takes":
         scales = singles([CHILD.get(bone.tip.rpartition("_")[2], 1) for bone in body.bones])
         figure = self.cast.figure.replace(scales=np.tile(scales, (len(self.names), 1)))
-        pose = np.asarray(film(figure.camera, keypoints_of_motion(body, figure.scales, self.angles)))
-        return Takes(Cast.sight(rng, body, figure, self.angles[:, 0]), self.names, self.angles, pose, self.real)
+        pose = as_detected(self.cast.bias, film(figure.camera, keypoints_of_motion(body, figure.scales, self.angles)))
+        return Takes(
+            Cast.sight(rng, body, figure, self.angles[:, 0], self.cast.bias), self.names, self.angles, pose, self.real
+        )
 
     def error(self, pose: AnyArray, joints: np.ndarray) -> float:
         return float(distance(pose, self.pose)[self.real][:, joints].mean())
@@ -78,40 +87,73 @@ class Takes:
 def measure_tracking(policy: Policy, model: Learned, takes: Takes) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """The figures, and each method's poses by its figures' suffix."""
     body, cast = model.body, takes.cast
-    wrists, elbows = body.effector_index, body.limb_joints[:, 1]
-    script = Script(takes.pose[:, :, wrists])
+    (_, elbows, wrists), (_, knees, ankles) = (body.limb_joints[own].T for own in (~body.grounded, body.grounded))
+    script = Script(takes.pose[:, :, body.effector_index])
     states = {suffix: world(policy, model, cast, script) for suffix, world in WORLDS.items()}
     poses = {suffix: np.asarray(state.pose) for suffix, state in states.items()}
-    poses["_3d_baseline"] = simulate_3d(body, cast.figure, cast.angles, script.path)
+    poses["_3d_baseline"] = as_detected(cast.bias, simulate_3d(body, cast.figure, cast.angles, script.path))
     poses["_still"] = np.broadcast_to(takes.pose[:, :1], takes.pose.shape)
     figures = {}
     for suffix, pose in poses.items():
         figures[f"tracking_error{suffix}"] = takes.error(pose, wrists)
         figures[f"elbow_error{suffix}"] = takes.error(pose, elbows)
+        if len(ankles):
+            figures[f"ankle_error{suffix}"] = takes.error(pose, ankles)
+            figures[f"knee_error{suffix}"] = takes.error(pose, knees)
         figures[f"head_error{suffix}"] = takes.error(pose, body.index("head"))
         figures[f"jerk_ratio{suffix}"] = takes.jerk_ratio(pose, wrists)
     for suffix, state in states.items():
-        bends = np.asarray(state.memory.angles)[takes.real][:, np.isin(body.hinge_bones, wrists - 1)]
+        backwards = np.asarray(state.memory.angles)[takes.real] < BACKWARDS
         depths = jax.vmap(partial(posture.intrusion, body))(np.asarray(state.memory.points)[takes.real])
-        figures[f"elbows_backwards{suffix}"] = float((bends < BACKWARDS).mean())
-        figures[f"arms_inside_trunk{suffix}"] = float((depths > INSIDE).mean())
+        for name, ends in {"elbows": wrists, "knees": ankles}.items():
+            if len(ends):
+                figures[f"{name}_backwards{suffix}"] = float(backwards[:, np.isin(body.hinge_bones, ends - 1)].mean())
+        figures[f"arms_inside_trunk{suffix}"] = float((depths[:, : len(wrists)] > INSIDE).mean())
     return figures, poses
 
 
 def measure_conditions(rng: np.random.Generator, policy: Policy, model: Learned, takes: Takes) -> dict[str, float]:
     """Tracking error in the true simulator under harder or different conditions."""
-    wrists = model.body.effector_index
-    path, children = takes.pose[:, :, wrists], takes.as_children(rng, model.body)
+    ends, feet = model.body.effector_index, model.body.grounded
+    wrists = ends[~feet]
+    path, children = takes.pose[:, :, ends], takes.as_children(rng, model.body)
     conditions = {
         "no_look_ahead": (takes, Script(path, known=False), wrists),
         "noisy_paths": (takes, Script(path + rng.normal(0, variety.DETECTOR_ERROR, path.shape)), wrists),
-        "one_wrist": (takes, Script(path, active=(wrists == wrists[0])[None]), wrists[:1]),
-        "children": (children, Script(children.pose[:, :, wrists]), wrists),
+        "one_wrist": (takes, Script(path, active=(feet | (ends == ends[0]))[None]), wrists[:1]),
+        "children": (children, Script(children.pose[:, :, ends]), wrists),
     }
     return {
         f"tracking_error_{name}_true": own.error(in_simulator(policy, model, own.cast, script).pose, joints)
         for name, (own, script, joints) in conditions.items()
     }
+
+
+def measure_planting(policy: Policy, model: Learned, takes: Takes) -> dict[str, float]:
+    """How far feet with no goal stray while the wrists track: the mean of each trial's furthest, after 0.5 s."""
+    body, figures = model.body, {}
+    path, ankles = takes.pose[:, :, body.effector_index], body.effector_index[body.grounded]
+    path[:, :, body.grounded] = takes.cast.pose[:, None, ankles]
+    for suffix, world in WORLDS.items():
+        pose = world(policy, model, takes.cast, Script(path)).pose[:, CONTROL_HZ // 2 :, ankles]
+        figures[f"foot_slide{suffix}"] = distance(pose, takes.cast.pose[:, None, ankles]).max(axis=1).mean()
+    return figures
+
+
+def measure_keypoints(model: Learned, takes: Takes, clips: list[Clip]) -> dict[str, float]:
+    """How far the model's 2D wrists lie from the detected ones in the same pose, and how far projected joints do."""
+    body, figure, angles = model.body, takes.cast.figure, takes.angles[:, ::5]
+    decoded = jax.jit(jax.vmap(jax.vmap(model.start, (None, 0))))(figure, angles).pose
+    projected = film(figure.camera, keypoints_of_motion(body, figure.scales, angles))
+    detected = as_detected(takes.cast.bias, projected)
+    errors = {
+        "keypoint_error": distance(decoded, detected),
+        "keypoint_error_3d_baseline": distance(projected, detected),
+    }
+    if sightings := [clip.sightings for clip in clips if clip.sightings is not None and len(clip.sightings)]:
+        ideal, real = np.concatenate(sightings).swapaxes(0, 1)
+        errors["keypoint_error_true"] = distance(as_detected(takes.cast.bias, ideal), real)
+    return {name: own[..., body.effector_index].mean() for name, own in errors.items()}
 
 
 def replay_errors(model: Learned, takes: Takes) -> Float[np.ndarray, "step"]:
@@ -122,6 +164,6 @@ def replay_errors(model: Learned, takes: Takes) -> Float[np.ndarray, "step"]:
     def replay(figure: Figure, angles: AnyArray, torques: AnyArray) -> AnyArray:
         return rollout(model, figure, model.start(figure, angles), torques).pose
 
-    truth = film(figure.camera, keypoints_of_motion(body, figure.scales, angles))
+    truth = as_detected(takes.cast.bias, film(figure.camera, keypoints_of_motion(body, figure.scales, angles)))
     errors = distance(jax.jit(jax.vmap(replay))(figure, angles[:, 0], torques), truth[:, 1:])
     return errors[..., body.effector_index].mean(axis=(0, 2))

@@ -13,6 +13,7 @@ from jaxanim.control.goal import goals_along
 from jaxanim.control.policy import Character, Policy, Portrait
 from jaxanim.control.push import Load
 from jaxanim.motion import variety
+from jaxanim.motion.bias import Bias, as_detected
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Camera, Dynamics, Figure, State, at_rest
 from jaxanim.motion.fit import Lift, lift_each
@@ -28,20 +29,27 @@ class Cast:
     angles: Float[np.ndarray, "trial dof"]
     pose: Float[np.ndarray, "trial joint 2"]
     lifted: Lift
+    bias: Bias | None
+    """How the keypoints that anyone sees of them differ from their projected joints."""
 
     @classmethod
     def sight(
-        cls, rng: np.random.Generator, body: Body, figure: Figure, angles: Float[np.ndarray, "trial dof"]
+        cls,
+        rng: np.random.Generator,
+        body: Body,
+        figure: Figure,
+        angles: Float[np.ndarray, "trial dof"],
+        bias: Bias | None,
     ) -> "Cast":
         state = jax.jit(jax.vmap(partial(at_rest, body)))(figure, angles)
         pose, depth = (
-            np.asarray(state.pose),
+            as_detected(bias, state.pose),
             np.asarray(jax.vmap(Camera.view)(figure.camera, state.memory.points)),
         )
-        return cls(figure, angles, pose, lift_each(body, variety.sightings(rng, body, pose, depth[..., 2])))
+        return cls(figure, angles, pose, lift_each(body, variety.sightings(rng, body, pose, depth[..., 2])), bias)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Cast":
-        return Cast(*take((self.figure, self.angles, self.pose, self.lifted), chosen))
+        return Cast(*take((self.figure, self.angles, self.pose, self.lifted), chosen), self.bias)
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ def in_model(policy: Policy, model: Learned, cast: Cast, script: Script) -> Stat
 def in_simulator(policy: Policy, model: Learned, cast: Cast, script: Script) -> State:
     """The true people move. The policy sees their projected keypoints, and knows only the lifted people."""
     cues = script.cues(model.body, script.path)
-    return jax.device_get(_run(policy, Simulator(model.body), cast.figure, cast.angles, cast.lifted, cues))
+    return jax.device_get(_run(policy, Simulator(model.body, cast.bias), cast.figure, cast.angles, cast.lifted, cues))
 
 
 WORLDS = {"": in_model, "_true": in_simulator}

@@ -12,6 +12,7 @@ from PIL import Image, ImageCms, ImageOps
 from jaxanim.errors import InputError
 from jaxanim.formats.files import reason
 
+PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".tif", ".tiff")
 MAX_PIXELS = 120_000_000
 pillow_heif.register_heif_opener()
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Frame = UInt8[np.ndarray, "height width 3"]
 Writer = Callable[[Frame], None]
+VIDEOS = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".gif")
 SYNTHETIC = "Synthetic video, made by jaxanim from a single photo."
 _ENCODERS = {
     ".mp4": ("libx264", {"crf": "18", "preset": "veryfast"}, {"movflags": "+faststart"}),
@@ -136,11 +137,20 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
         raise InputError(f"Cannot read {path} as a video: {reason(error)}. Check the path and the file.") from error
 
 
-def read_video(path: Path) -> Iterator[Frame]:
-    """Frames as a player shows them."""
+def read_timed(path: Path) -> Iterator[tuple[float, Frame]]:
+    """Frames as a player shows them, each with its time since the first, which need not be evenly spaced."""
     with _opened(path) as container:
-        for frame in container.decode(video=0):
-            yield np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+        first, last, stream = None, -1.0, container.streams.video[0]
+        for number, frame in enumerate(container.decode(stream)):
+            time = number / float(stream.guessed_rate or 30) if frame.time is None else frame.time
+            first = time if first is None else first
+            if time - first > last:
+                last, pixels = time - first, frame.to_ndarray(format="rgb24")
+                yield last, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def read_video(path: Path) -> Iterator[Frame]:
+    return (frame for _, frame in read_timed(path))
 
 
 def frame_rate(path: Path) -> float:

@@ -6,15 +6,17 @@ from functools import partial
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, UInt32
 
-from jaxanim.arrays import AnyArray, smoothstep, total
+from jaxanim.arrays import AnyArray, length, settled, smoothstep, total
 from jaxanim.devices import on_cpu
 from jaxanim.fleet import AXIS, Fleet
-from jaxanim.picture.generator import SIDE, Generator, licence
+from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
 from jaxanim.picture.warp import INVENTED, Rig, coverage, unrest, warp
+
+_SPARE = 0.25
+"""How far below zero the texture of the generator's change reaches. No change is exactly level 51."""
 
 
 def _by_owner(rig: Rig, values: Float[Array, "joint"]) -> Float[Array, "side side"]:
@@ -39,15 +41,23 @@ def _shrink(plane: Array) -> Float[Array, "256 256"]:
     return total(rows.reshape(SIDE, SIDE, factor)[..., n] for n in range(factor)) / factor**2
 
 
-def _repaired(canvas: Array, change: Float[Array, "256 256 3"], allowed: Float[Array, "256 256"]) -> Array:
-    """The canvas plus the generator's change, enlarged to it."""
+def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 9"]) -> Array:
+    """The canvas plus the generator's change, enlarged. Where that is large, the canvas's finer detail is wrong too."""
     factor, block = len(canvas) // SIDE, 8
-    texture = pack([128 + 255 * change[..., n] for n in (0, 1, 2)] + [jnp.zeros_like(allowed)])[None]
+    change, allowed = generator(given), generator.licence(given)[..., 0]
+    wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
+    wiped = settled(jnp.round(255 * wiped) / 255)
+    added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
+    texture = pack([255 * own for own in (*added, wiped)])[None]
 
     def shader(x: Array, y: Array, words: Array) -> Array:
-        changes = lookup(texture, 0, (x + 0.5) / factor - 0.5, (y + 0.5) / factor - 0.5)
+        *added, wiped = lookup(texture, 0, (x + 0.5) / factor - 0.5, (y + 0.5) / factor - 0.5)
         *colour, covered = unpack(words)
-        return pack([own + added - 128 for own, added in zip(colour, changes, strict=False)] + [covered])
+        mixed = (
+            own * (1 - wiped / 255) + (1 + _SPARE) * more - 255 * _SPARE
+            for own, more in zip(colour, added, strict=True)
+        )
+        return pack([*mixed, covered])
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
         width = 2 * math.ceil((margin / factor + 1) / block) + 1
@@ -73,21 +83,19 @@ def _pose_drawing(rig: Rig, keypoints: Array, factor: int) -> list[Array]:
 
 def generator_input(
     rig: Rig, keypoints: Float[AnyArray, "joint 2"], canvas: UInt32[Array, "side side"]
-) -> Float[Array, "256 256 8"]:
-    moving = np.isin(np.arange(len(rig.body.joints)), rig.body.limb_joints[:, 1:])
-    body, limbs = coverage(canvas)
-    bared = _by_owner(rig, unrest(rig, keypoints, 0.02, 0.15) * moving) * body
+) -> Float[Array, "256 256 9"]:
+    (body, limbs), moved = coverage(canvas), unrest(rig, keypoints, 0.02, 0.15)
+    bared = _by_owner(rig, moved) * (rig.photo >> 24 >= INVENTED)
     colour = [_shrink(channel) / 255 for channel in unpack(canvas)[:3]]
     drawing = _pose_drawing(rig, jnp.asarray(keypoints), len(canvas) // SIDE)
-    return jnp.stack([*colour, *drawing, _shrink(limbs), _shrink(bared)], axis=-1)
+    return jnp.stack([*colour, *drawing, _shrink(limbs), _shrink(bared), moved.max() * _shrink(body)], axis=-1)
 
 
 def _draw(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> UInt32[Array, "side side"]:
     canvas = layers(rig, keypoints, depth)
     if generator is None:
         return canvas
-    given = generator_input(rig, keypoints, canvas)
-    return _repaired(canvas, generator(given), licence(given)[..., 0])
+    return _repaired(canvas, generator, settled(generator_input(rig, keypoints, canvas)))
 
 
 def draw(

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from jaxanim.motion.body import Body
 from jaxanim.rig import hands, twins
-from jaxanim.rig.fill import textured_fill
+from jaxanim.rig.fill import smooth_fill, textured_fill
 from jaxanim.rig.layer import EDGE_PX, Layer, opacity
 from jaxanim.rig.limbs import Limb, covered_by, slack, trace_limb
 from jaxanim.rig.marks import MARKED, SIDES, Marks, chain, check_body
@@ -20,6 +20,7 @@ from jaxanim.rig.raster import (
     Point,
     Points,
     along,
+    blur,
     depth_inside,
     distance_from,
     grow,
@@ -104,6 +105,18 @@ def _with_leftovers(limbs: list[Limb], leftovers: Mask, girth: float) -> list[Li
     return [grown(*own) for own in enumerate(limbs)]
 
 
+def _foreign(view: Outlined, limb: Limb, n: int) -> Mask:
+    """Pixels of a piece that are unlike its free edge: the trunk's, where it covers the arm's inner side."""
+    piece, girth = limb.pieces[n], view.marks.girth
+    depth = depth_inside(view.outline)
+    edge = piece & (depth > EDGE_PX) & (depth < 0.07 * girth)
+    if n == 2 or limb.is_leg or not 0.3 < limb.freedom[n] < 0.8 or not edge.any():
+        return np.zeros_like(piece)
+    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * np.float32([0.3, 1, 1])
+    unlike = blur(np.linalg.norm(colours - smooth_fill(colours, edge), axis=-1), 1.0)
+    return grow(unlike > 14 + 2 * np.quantile(blur(unlike, 2.0)[edge], 0.8), 2) & ~edge
+
+
 def _limb_layers(view: Outlined, limb: Limb, in_front: Mask) -> list[Layer]:
     layers = []
     for n, piece in enumerate(limb.pieces):
@@ -115,9 +128,14 @@ def _limb_layers(view: Outlined, limb: Limb, in_front: Mask) -> list[Layer]:
         covered = in_front if n else in_front | limb.pieces[1] | limb.pieces[2]
         covered = covered & (distance_from(piece.shape, limb.pivots[1]) > 1.5 * limb.radii[1])
         known = grow(piece, -EDGE_PX) & ~grow(covered, EDGE_PX) & view.in_frame
+        known &= ~_foreign(view, limb, n)
         if known.sum() < 0.15 * piece.sum():
             known = grow(piece, -1)
         alpha = fade * opacity(piece, view.outline, view.matte, 1.5 if n < 2 else 1.0)
+        if n < 2 and not limb.is_leg:  # a bent elbow's corners would be lumps on a straight arm
+            share = (progress / max(np.linalg.norm(limb.pivots[n + 1] - pivot), 1)).clip(0, 1)
+            widest = limb.radii[1] * (1.15 + 0.9 * share if n else 1.15 + 3 * (1 - share))
+            alpha *= ramp(widest + depth_inside(stroke(piece.shape, limb.pivots[n : n + 2], 0.5)), -1, 1)
         layers.append(Layer.cut(view.image, alpha, known, limb.pivots[n : n + 2]))
     return layers if limb.is_leg else [replace(layers[0], slack=slack(limb)), *layers[1:]]
 
@@ -154,7 +172,13 @@ def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Lay
         paint = textured_fill(view.image, ~hole & view.in_frame, hole & seen_behind & view.in_frame, _PATCH_PIXELS)
     else:
         paint = resample(plate, view.scale, view.corner, (shape[1], shape[0]))
-    return Layer.cut(view.image, np.ones(shape, np.float32), ~hole, np.zeros((2, 2)), paint)
+    return Layer.cut(
+        view.image,
+        np.ones(shape, np.float32),
+        ~hole | ~view.in_frame & ~grow(view.in_frame, 3),
+        np.zeros((2, 2)),
+        paint,
+    )
 
 
 def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = None) -> Cutout:

@@ -1,6 +1,6 @@
 """From a photo or a video's frames to marks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,10 +20,10 @@ def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
     return first and (blazepose.find_landmarks(photo, first.region) or first)
 
 
-def _people(photo: Picture) -> list[Landmarks]:
+def _people(photo: Picture, views: Sequence[tuple[float, tuple[float, float]]] = _VIEWS) -> list[Landmarks]:
     """Most prominent first."""
     people: list[Landmarks] = []
-    for view in _VIEWS:
+    for view in views:
         for region in blazepose.find_people(photo, *view):
             found = _look_closely(photo, region)
             sure = found and (view == _VIEWS[0] or min(found.visibility[f"{side}_elbow"] for side in SIDES) > 0.8)
@@ -79,9 +79,12 @@ def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
     return _marks(photo, people[0], hands=True), len(people)
 
 
-def follow(frames: Iterable[Picture]) -> Iterator[Marks | None]:
-    """The same person through a video, without their fingers; None for a frame with nobody in it."""
-    found = None
-    for frame in frames:
-        found = (found and blazepose.find_landmarks(frame, found.region)) or next(iter(_people(frame)), None)
-        yield _marks(frame, found, hands=False) if found else None
+class Follower:
+    """Finds the same person in each frame of a video, without their fingers."""
+
+    found: Landmarks | None = None
+
+    def __call__(self, frame: Picture) -> Marks | None:
+        again = self.found and blazepose.find_landmarks(frame, self.found.region)
+        self.found = again or next(iter(_people(frame, _VIEWS[:2])), None)
+        return _marks(frame, self.found, hands=False) if self.found else None

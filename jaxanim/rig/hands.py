@@ -37,11 +37,12 @@ def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mas
     line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
     if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
         return True
-    if side in marks.fingers or marks.exact:
+    if marks.exact:
         return False
     skin = cv2.cvtColor(skin_colour(image, marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB).astype(float)
     unlike = np.linalg.norm((cv2.cvtColor(image, cv2.COLOR_RGB2LAB) - skin) * [0.17, 1, 1], axis=-1)
-    return bool((hand & (unlike < 14)).sum() < 0.15 * (HAND_LENGTH * marks.torso) ** 2)
+    area, skinlike = (own.sum() / (HAND_LENGTH * marks.torso) ** 2 for own in (hand, hand & (unlike < 14)))
+    return bool(area < 0.2 if side in marks.fingers else skinlike < 0.15)
 
 
 def is_open(marks: Marks, side: str) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxanim.rig.limbs import Limb
-from jaxanim.rig.marks import Marks
+from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.raster import Mask, Picture, blur, sample
 
 _SHORTENED = 0.66
@@ -35,6 +35,7 @@ def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> 
     behind = np.array([is_behind(marks, arm) for arm in arms])[:, None]
     hidden = np.array([[arm.names[1] in marks.hidden] * 2 for arm in arms])
     clarity = np.array([arm.freedom for arm in arms]) - 0.5 * behind - hidden + lengths / marks.torso
+    clarity += [[0, 0.3 * (side in marks.fingers)] for side in SIDES]
     short = lengths < _SHORTENED * lengths[::-1]
     wanted = hidden | short | (unlike & (clarity < clarity[::-1] - 0.15))
-    return wanted & ~(hidden | short)[::-1]
+    return wanted & ~(hidden | (lengths < 0.9 * lengths[::-1]) & ~hidden[::-1])[::-1]

@@ -11,6 +11,7 @@ from jaxanim.devices import cores
 from jaxanim.errors import InputError
 from jaxanim.formats.mocap import find_recordings, read_recordings
 from jaxanim.motion import variety
+from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.retarget import Clip, retarget
@@ -70,6 +71,12 @@ def read_clips(body: Body, folder: Path) -> tuple[list[Clip], dict[str, str]]:
     if not clips:
         raise InputError(f"No recording in {folder} could be used. Each one's reason is above.")
     return clips, dict(sorted(skipped.items()))
+
+
+def bias_of(clips: list[Clip]) -> Bias | None:
+    """Of their real 2D keypoints, if they have any."""
+    sightings = [clip.sightings for clip in clips if clip.sightings is not None and len(clip.sightings)]
+    return Bias.fit(np.concatenate(sightings)) if sightings else None
 
 
 def generate_clips(body: Body, count: int = 100, seconds: int = 10, seed: int = 0) -> list[Clip]:

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from jaxanim.arrays import AnyArray
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
-from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Camera, Figure
 from jaxanim.motion.retarget import Clip
@@ -43,8 +42,6 @@ class Dataset:
     """Both by split."""
     notes: dict[str, Any]
     """`config`, how closely the torques reproduce the clips, and what was skipped."""
-    bias: Bias | None = None
-    """From the training clips' real 2D keypoints, if they have any. The episodes' poses include it."""
 
     def save(self, folder: Path) -> None:
         names = {split: [clip.name for clip in clips] for split, clips in self.clips.items()}
@@ -57,7 +54,6 @@ class Dataset:
                     arrays |= {
                         f"clip.{number}.{k}": own for k, own in vars(clip).items() if isinstance(own, np.ndarray)
                     }
-                arrays |= {f"bias.{name}": own for name, own in (vars(self.bias) if self.bias else {}).items()}
                 np.savez(draft / f"{split}.npz", **arrays)
 
     @classmethod
@@ -70,11 +66,9 @@ class Dataset:
                     arrays = traverse_util.unflatten_dict(dict(file), sep=".")
             except Exception as error:  # NumPy and zipfile raise many types for a damaged file
                 raise InputError(f"{folder} has a missing or damaged {split}.npz. Make it again.") from error
-            stored, bias = arrays.pop("clip", {}), arrays.pop("bias", None)
+            stored = arrays.pop("clip", {})
             clips[split] = [Clip(name, **stored[str(number)]) for number, name in enumerate(label["clips"][split])]
             for name in ("figure", "lifted_figure"):
                 arrays[name] = Figure(arrays[name]["scales"], Camera(**arrays[name]["camera"]))
             episodes[split] = Episodes(**arrays)
-        return cls(
-            Body.from_description(label["body"]), clips, episodes, label["notes"], Bias(**bias) if bias else None
-        )
+        return cls(Body.from_description(label["body"]), clips, episodes, label["notes"])

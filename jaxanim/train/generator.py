@@ -1,6 +1,7 @@
-"""Training the generator against one patch discriminator, on crops of cached pairs."""
+"""Training the generator against its discriminators, on crops of cached pairs."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import jax
@@ -8,152 +9,154 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, UInt8
 
 from jaxanim.arrays import AnyArray, total
 from jaxanim.config import GeneratorConfig
+from jaxanim.errors import InputError
 from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import fingerprint
-from jaxanim.picture.generator import CHANNELS, SIDE, Generator, PatchDiscriminator, UNet, licence
+from jaxanim.formats.files import staged
+from jaxanim.formats.photo import write_png
+from jaxanim.picture.generator import CHANNELS, DRAWING, Generator, UNet
+from jaxanim.train.crops import Crops
+from jaxanim.train.judges import FACE, Judges
 from jaxanim.train.lpips import LPIPS
 from jaxanim.train.optimise import descend
 from jaxanim.train.pairs import Pairs
 from jaxanim.train.run import Metrics, Training
 
-_ADAM = optax.scale_by_adam(b1=0.5, b2=0.99)
 MEMORY_SETTINGS = ("batch", "patch")
+_ADAM = optax.chain(optax.clip_by_global_norm(3.0), optax.scale_by_adam(b1=0.6, b2=0.99))
 _AVERAGING = 0.01
-"""The shipped weights are a running mean of the trained ones, which a GAN keeps shaking."""
-_VALIDATION_CROPS = 32
+"""The saved weights are a running mean of the trained ones, which a GAN keeps shaking."""
 _VALIDATE_EVERY = 10
-Crops = Float[AnyArray, "crop side side 11"]
+_SAMPLES = 6
+Stored = UInt8[AnyArray, "pair 256 256 12"]
 
 
 class Run(struct.PyTreeNode):
     generator: Generator
     averaged: Generator
-    discriminator: dict[str, Any]
+    judges: dict[str, Any]
     optimisers: tuple[optax.OptState, optax.OptState]
 
 
-def crops(
-    rng: np.random.Generator, pairs: UInt8[np.ndarray, "_ 256 256 11"], count: int, side: int, vary: bool
-) -> Crops:
-    """Crops about pixels that the generator may paint. `vary` mirrors and recolours them: the people are few."""
-    batch = []
-    for pair in (pairs[index] for index in rng.integers(len(pairs), size=count)):
-        centre = rng.choice(np.argwhere(pair[..., CHANNELS - 2 : CHANNELS].any(axis=-1))) + rng.integers(
-            -side // 4, side // 4, 2
-        )
-        top, left = np.clip(centre - side // 2, 0, SIDE - side)
-        crop = pair[top : top + side, left : left + side] / np.float32(255)
-        if vary:
-            order = rng.permutation(3) if rng.random() < 0.4 else np.arange(3)
-            gamma, gain = np.exp(rng.normal(-0.1, 0.25) + rng.normal(0, 0.06, 3)), rng.uniform(0.8, 1.3)
-            for first in (0, CHANNELS):
-                crop[..., first : first + 3] = np.minimum(gain * crop[..., first + order] ** gamma, 1)
-            crop = crop[:, :: rng.choice([1, -1])]
-        batch.append(crop)
-    return np.stack(batch)
+def frames_of(config: GeneratorConfig) -> int:
+    return 2 if config.temporal else 1
 
 
-def _painted(generator: Generator, given: AnyArray) -> Array:
-    return generator(given) + given[..., :3]
+def _judges(config: GeneratorConfig) -> Judges:
+    return Judges(config.judge_width, jnp.dtype(config.precision), config.face > 0)
 
 
-def _likeness(lpips: LPIPS | None, picture: Array, real: AnyArray, count: int) -> Metrics:
-    terms = {"pixel": jnp.abs(picture - real).mean()}
+def _painted(generator: Generator, crops: AnyArray) -> Array:
+    return generator(crops[..., :CHANNELS]) + crops[..., :3]
+
+
+def _likeness(lpips: LPIPS | None, pictures: Array, real: Array, count: int) -> Metrics:
+    """The perceptual term is of the last `count` clips' first frames."""
+    terms = {"pixel": jnp.abs(pictures - real).mean()}
     if lpips is not None:
-        terms["perceptual"] = lpips.between(lpips.features(picture[:count]), lpips.features(real[:count])).mean()
+        terms["perceptual"] = lpips.between(*(lpips.features(own[-count:, 0]) for own in (pictures, real))).mean()
     return terms
 
 
-@partial(jax.jit, static_argnames="config")
+@partial(jax.jit, static_argnums=(0, 1))
 def update(
-    config: GeneratorConfig, run: Run, lpips: LPIPS | None, batch: Crops, decay: float | Array
+    config: GeneratorConfig, fleet: Fleet, run: Run, lpips: LPIPS | None, stored: Stored, crops: Crops, decay: AnyArray
 ) -> tuple[Run, Metrics]:
     """One step of each network. It is not scanned: on a CPU, convolutions' gradients are 16 times slower in a scan."""
-    given, real = batch[..., :CHANNELS], batch[..., CHANNELS:]
-    # The judge sees the real picture only where the generator could have changed it.
-    fair = given[..., :3] + licence(given) * (real - given[..., :3])
+    batch = fleet.split(crops.replace(places=fleet.split(crops.places)).cut(stored))
+    real, shares = batch[..., CHANNELS:], {"temporal": config.temporal, "face": config.face}
 
-    def judge(params: optax.Params, picture: AnyArray) -> list[Array]:
-        return cast(list, PatchDiscriminator(config.width).apply({"params": params}, given, picture))
+    def judge(params: optax.Params, pictures: Array) -> dict[str, list[Array]]:
+        return cast(dict, _judges(config).apply({"params": params}, pictures, batch[..., DRAWING], crops.face_corners))
 
-    def generator_loss(params: optax.Params) -> tuple[Array, tuple[Metrics, Array]]:
-        picture = _painted(run.generator.replace(params=params), given)
-        *features, verdict = judge(run.discriminator, picture)
-        gaps = [
-            jnp.abs(own - other).mean() for own, other in zip(features, judge(run.discriminator, fair), strict=False)
-        ]
-        terms = _likeness(lpips, picture, real, config.perceptual_batch)
-        terms |= {"adversarial": jnp.mean((verdict - 1) ** 2), "matching": sum(gaps) / len(gaps)}
-        return total(getattr(config, name) * value for name, value in terms.items()), (terms, picture)
+    def weighed(each: dict[str, Array]) -> Array:
+        return total(shares.get(name, 1) * value for name, value in each.items())
 
-    gradient, (terms, picture) = jax.grad(generator_loss, has_aux=True)(run.generator.params)
+    def losses(painting: optax.Params, judging: optax.Params) -> tuple[Array, Metrics]:
+        pictures = _painted(run.generator.replace(params=painting), batch)
+        fooled, truth = judge(jax.lax.stop_gradient(judging), pictures), judge(judging, real)
+        caught = judge(judging, jax.lax.stop_gradient(pictures))
+        gaps = jax.tree.map(lambda own, true: jnp.abs(own - jax.lax.stop_gradient(true)).mean(), fooled, truth)
+        terms = _likeness(lpips, pictures, real, config.perceptual_batch)
+        terms["adversarial"] = weighed({name: jnp.mean((own[-1] - 1) ** 2) for name, own in fooled.items()})
+        terms["matching"] = weighed({name: total(own[:-1]) / len(own[:-1]) for name, own in gaps.items()})
+        verdicts = {f"{name}_judge": jnp.mean((truth[name][-1] - 1) ** 2 + caught[name][-1] ** 2) for name in truth}
+        loss = total(getattr(config, name) * value for name, value in terms.items())
+        return loss + total(verdicts.values()), terms | verdicts
 
-    def discriminator_loss(params: optax.Params) -> Array:
-        return jnp.mean((judge(params, fair)[-1] - 1) ** 2 + judge(params, picture)[-1] ** 2)
-
-    terms["discriminator"], judge_gradient = jax.value_and_grad(discriminator_loss)(run.discriminator)
-    params, first = descend(_ADAM, gradient, run.optimisers[0], run.generator.params, decay * config.learning_rate)
-    judging, second = descend(
-        _ADAM, judge_gradient, run.optimisers[1], run.discriminator, decay * config.discriminator_rate
-    )
+    gradients, terms = jax.grad(losses, (0, 1), has_aux=True)(run.generator.params, run.judges)
+    params, first = descend(_ADAM, gradients[0], run.optimisers[0], run.generator.params, decay * config.learning_rate)
+    judges, second = descend(_ADAM, gradients[1], run.optimisers[1], run.judges, decay * config.discriminator_rate)
     averaged = run.averaged.replace(params=optax.incremental_update(params, run.averaged.params, _AVERAGING))
-    run = Run(run.generator.replace(params=params), averaged, judging, (first, second))
-    return run, {f"loss/{name}": value for name, value in terms.items()}
+    run = Run(run.generator.replace(params=params), averaged, judges, (first, second))
+    return fleet.whole((run, {f"loss/{name}": value for name, value in terms.items()}))
 
 
 @jax.jit
-def _validate(generator: Generator | None, lpips: LPIPS | None, batch: Crops) -> Metrics:
-    given = jnp.asarray(batch[..., :CHANNELS])
-    picture = given[..., :3] if generator is None else _painted(generator, given)
-    return _likeness(lpips, picture, batch[..., CHANNELS:], len(batch))
+def _validate(generator: Generator | None, lpips: LPIPS | None, stored: Stored, crops: Crops) -> Metrics:
+    batch = crops.cut(stored)
+    pictures = batch[..., :3] if generator is None else _painted(generator, batch)
+    return _likeness(lpips, pictures, batch[..., CHANNELS:], len(batch))
 
 
-@partial(jax.jit, static_argnames="config")
-def untrained(config: GeneratorConfig) -> Run:
-    keys, blank = jax.random.split(jax.random.key(config.seed)), jnp.zeros((1, 32, 32, CHANNELS))
-    generator = Generator(UNet(config.width), UNet(config.width).init(keys[0], blank)["params"])
-    judging = PatchDiscriminator(config.width).init(keys[1], blank, blank[..., :3])["params"]
-    return Run(generator, generator, judging, (_ADAM.init(generator.params), _ADAM.init(judging)))
+@jax.jit
+def _sheet(generator: Generator, stored: Stored) -> UInt8[Array, "height width 3"]:
+    """A row each for the layers, the generator's pictures and the real ones."""
+    pairs = jnp.asarray(stored) / 255
+    rows = [jnp.hstack(list(own)) for own in (pairs[..., :3], _painted(generator, pairs), pairs[..., CHANNELS:])]
+    return jnp.round(255 * jnp.vstack(rows).clip(0, 1)).astype(jnp.uint8)
 
 
-def generator_training(config: GeneratorConfig, pairs: Pairs, fleet: Fleet) -> Training[Run]:
-    lpips = LPIPS.load(blocks=3) if config.perceptual else None
-    held_out = crops(np.random.default_rng(0), pairs.validation, _VALIDATION_CROPS, config.patch, vary=False)
-    layers_alone = _validate(None, lpips, held_out)
+@partial(jax.jit, static_argnums=0)
+def untrained(config: GeneratorConfig, start: dict[str, Any] | None = None) -> Run:
+    keys, network = jax.random.split(jax.random.key(config.seed)), UNet(config.width, jnp.dtype(config.precision))
+    blank = jnp.zeros((1, frames_of(config), FACE, FACE, CHANNELS))
+    generator = Generator(network, start or network.init(keys[0], blank)["params"], config.paints, config.sees)
+    judges = _judges(config).init(keys[1], blank[..., :3], blank[..., :3], jnp.zeros((1, 2), int))["params"]
+    return Run(generator, generator, judges, (_ADAM.init(generator.params), _ADAM.init(judges)))
+
+
+def generator_training(
+    config: GeneratorConfig, train: Pairs, validation: Pairs, fleet: Fleet, start: Generator | None = None
+) -> Training[Run]:
+    """`start` is a generator to fine-tune."""
+    if start and start.network.width != config.width:
+        raise InputError(f"The generator to start from has width {start.network.width}. Set --width to that.")
+    lpips = fleet.put(LPIPS.load(config.perceptual_blocks, config.precision)) if config.perceptual else None
+    stored, unseen = fleet.put((np.asarray(train.pictures), np.asarray(validation.pictures)))
+    held_out = Crops.choose(np.random.default_rng(0), validation, 4 * config.batch, 1, config.patch, vary=0)
+    layers_alone = _validate(None, lpips, unseen, held_out)
 
     def iterate(run: Run, step: int) -> tuple[Run, Metrics]:
         rng, logs = np.random.default_rng((config.seed, step)), []
-        for _ in range(config.updates):
-            batch = crops(rng, pairs.train, config.batch, config.patch, vary=True)
-            run, terms = update(config, run, lpips, batch, min(2 * (1 - step / config.iterations), 1.0))
+        for number in range(config.updates):
+            crops = Crops.choose(rng, train, config.batch, frames_of(config), config.patch, config.variety)
+            decay = min(1.5 * (1 - step / config.iterations), (step * config.updates + number + 1) / 30, 1)
+            run, terms = update(config, fleet, run, lpips, stored, crops, np.array(decay, np.float32))
             logs.append(terms)
-        metrics = {name: np.mean([terms[name] for terms in logs]) for name in logs[0]}
+        metrics = jax.tree.map(lambda *values: np.mean(values), *jax.device_get(logs[::-4]))
         if (step + 1) % _VALIDATE_EVERY == 0 or step + 1 == config.iterations:
-            for name, value in _validate(run.averaged, lpips, held_out).items():
-                metrics[f"validation/{name}_over_layers"] = value / layers_alone[name]
+            for name, value in _validate(run.averaged, lpips, unseen, held_out).items():
+                metrics[f"validation/{name}_over_layers"] = np.asarray(value) / np.asarray(layers_alone[name])
         return run, metrics
 
+    def illustrate(run: Run, folder: Path, step: int) -> None:
+        shown = validation.pictures[np.linspace(0, len(validation.pictures) - 1, _SAMPLES).astype(int)]
+        with staged(folder / "samples" / f"{step:08d}.png") as draft:
+            write_png(draft, np.asarray(_sheet(run.averaged, shown)))
+
+    label = {"kind": "generator", "config": config.model_dump(), "dataset": fingerprint({"spots": train.spots})}
     return Training(
-        labels=[
-            {
-                "kind": "generator",
-                "config": config.model_dump(),
-                "dataset": fingerprint({"pairs": pairs.validation}),
-            }
-        ],
-        fleet=fleet,
-        state=untrained(config),
+        labels=[label | {"start": start and fingerprint({"params": start.params})}],
+        state=untrained(config, start and start.params),
         steps=config.iterations,
         iterate=iterate,
         weights=lambda run: {"params": run.averaged.params},
-        headline=(
-            "loss/pixel",
-            "loss/discriminator",
-            "validation/pixel_over_layers",
-            "validation/perceptual_over_layers",
-        ),
+        headline=("loss/pixel", "loss/perceptual", "validation/pixel_over_layers", "validation/perceptual_over_layers"),
+        fleet=fleet,
+        illustrate=illustrate,
     )

@@ -26,7 +26,7 @@ class LPIPS(struct.PyTreeNode):
     heads: list[AnyArray]
 
     @classmethod
-    def load(cls, blocks: int = len(_BLOCKS)) -> "LPIPS":
+    def load(cls, blocks: int = len(_BLOCKS), precision: str = "float32") -> "LPIPS":
         from huggingface_hub import hf_hub_download
         from safetensors import safe_open
 
@@ -40,8 +40,8 @@ class LPIPS(struct.PyTreeNode):
             convolutions = [
                 [
                     (
-                        file.get_tensor(f"features.{n}.weight").transpose(2, 3, 1, 0),
-                        file.get_tensor(f"features.{n}.bias"),
+                        file.get_tensor(f"features.{n}.weight").transpose(2, 3, 1, 0).astype(jnp.dtype(precision)),
+                        file.get_tensor(f"features.{n}.bias").astype(jnp.dtype(precision)),
                     )
                     for n in block
                 ]
@@ -54,7 +54,7 @@ class LPIPS(struct.PyTreeNode):
 
     def features(self, pictures: Pictures) -> list[Array]:
         """Of pictures from 0 to 1."""
-        hidden, features = jnp.asarray((pictures - _MEAN) / _SPREAD), []
+        hidden, features = jnp.asarray((pictures - _MEAN) / _SPREAD, self.convolutions[0][0][0].dtype), []
         for number, block in enumerate(self.convolutions):
             if number:
                 count, height, width, channels = hidden.shape
@@ -64,9 +64,13 @@ class LPIPS(struct.PyTreeNode):
                     hidden, jnp.asarray(kernel), (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
                 )
                 hidden = jax.nn.relu(hidden + bias[None, None, None])
-            features.append(hidden * jax.lax.rsqrt(jnp.sum(hidden**2, axis=-1, keepdims=True) + 1e-12))
+            exact = hidden.astype(jnp.float32)
+            features.append(exact * jax.lax.rsqrt(jnp.sum(exact**2, axis=-1, keepdims=True) + 1e-12))
         return features
 
     def between(self, first: list[Array], second: list[Array]) -> Float[Array, "picture"]:
-        gaps = [((a - b) ** 2 @ head).mean(axis=(1, 2)) for a, b, head in zip(first, second, self.heads, strict=True)]
+        gaps = [
+            ((a - b) ** 2 * head[None, None, None]).sum(axis=-1).mean(axis=(1, 2))
+            for a, b, head in zip(first, second, self.heads, strict=True)
+        ]
         return jnp.sum(jnp.stack(gaps), axis=0)

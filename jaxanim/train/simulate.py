@@ -21,7 +21,7 @@ from jaxanim.motion.fit import PHOTO_NEARNESS, lift_each
 from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.retarget import Clip
 from jaxanim.motion.simulator import Crowd
-from jaxanim.train.clips import generate_clips, read_clips, split
+from jaxanim.train.clips import bias_of, generate_clips, read_clips, split
 from jaxanim.train.dataset import SPLITS, Dataset, Episodes
 
 _CROWD = 512
@@ -111,11 +111,10 @@ def build_dataset(body: Body, clips: dict[str, list[Clip]], config: DatasetConfi
         raise InputError("Training, validation and test each need a clip. Give at least four recordings.")
     rng = np.random.default_rng(config.seed)
     counts = (config.episodes, config.episodes // 8, config.episodes // 8)
-    sightings = [clip.sightings for clip in clips["train"] if clip.sightings is not None and len(clip.sightings)]
-    bias = Bias.fit(np.concatenate(sightings)) if sightings else None
+    bias = bias_of(clips["train"])
     episodes = {name: simulate(rng, body, clips[name], n, config, bias) for name, n in zip(SPLITS, counts, strict=True)}
     notes = {"config": config.model_dump(), "reproduction_error": reproduction_error(body, clips["train"][:_CROWD])}
-    return Dataset(body, clips, episodes, notes, bias)
+    return Dataset(body, clips, episodes, notes)
 
 
 def dataset_from(body: Body, mocap: Path | None, config: DatasetConfig) -> Dataset:

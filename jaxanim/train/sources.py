@@ -1,93 +1,100 @@
-"""Finding people in users' videos and photos, to make training pairs from."""
+"""From users' videos and photos to training pairs, in a process for each core."""
 
-import contextlib
-import itertools
-from collections.abc import Iterator, Sequence
+import multiprocessing
+import os
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import cv2
 
-from jaxanim import console
+from jaxanim import console, devices
 from jaxanim.errors import InputError
-from jaxanim.formats.video import read_video
-from jaxanim.person import Person
-from jaxanim.rig import detect
-from jaxanim.rig.fill import smooth_fill
-from jaxanim.rig.marks import SIDES
-from jaxanim.rig.raster import grow
-from jaxanim.train.pairs import Pair, Pairs, from_stills, from_video, there_and_back
+from jaxanim.formats.photo import PHOTOS
+from jaxanim.formats.video import VIDEOS, read_video
+from jaxanim.train import pairing
+from jaxanim.train.pairs import Pairs, split
 
-_VIDEOS = (".mp4", ".mkv", ".webm", ".avi", ".mov")
-_PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".heic")
-_SHOT = 120
-"""Frames of a video that are paired with each other."""
-_PAIRS_PER_SOURCE = 16
+_STILLS = 8
+"""Of one person, that are paired with each other."""
+Job = tuple[Hashable, Callable[[int], list[Pairs]]]
+"""Its group, which is trained on or held out whole, and its work, given a seed."""
 
 
-def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[Path]:
-    found = (file for path in paths for file in ([path] if path.is_file() else sorted(path.rglob("*"))))
-    return [file for file in found if file.suffix.lower() in suffixes]
-
-
-def _video_pairs(rng: np.random.Generator, path: Path) -> Iterator[Pair]:
-    video = read_video(path)
-    while frames := list(itertools.islice(video, 0, _SHOT, 2)):
-        found = [(frame, marks) for frame, marks in zip(frames, detect.follow(frames), strict=True) if marks]
-        for frame, _ in found[:1] + found[-1:]:
-            with contextlib.suppress(InputError):  # a frame that could not be animated is no source
-                source = Person.from_photo(frame)
-                # The warp moves only the upper body, so a person who has walked off is no target.
-                near = [
-                    own
-                    for own in found
-                    if np.linalg.norm(own[1].point("pelvis") - source.marks.point("pelvis")) < 0.25 * source.marks.torso
-                ]
-                yield from from_video(rng, source, [near[n] for n in rng.permutation(len(near))[:_PAIRS_PER_SOURCE]])
-
-
-def _photo_pairs(rng: np.random.Generator, path: Path, likenesses: list[Person]) -> Iterator[Pair]:
-    person = Person.from_photo(path)
-    person = Person(
-        person.photo,
-        person.marks,
-        plate=smooth_fill(person.photo, ~grow(person.marks.mask > 0.5, 0.08 * person.marks.torso)).astype(np.uint8),
-    )
-    for _ in range(2):
-        with contextlib.suppress(InputError):  # the new pose can put an elbow out of the crop
-            yield there_and_back(rng, person)
-    for index in rng.permutation(len(likenesses))[:3]:
-        yield from_stills(rng, likenesses[index], person)
-
-
-def _arms_down(paths: list[Path]) -> list[Person]:
-    """The stills that are most like the photos that people bring."""
-    people = []
-    for path in paths:
-        with contextlib.suppress(InputError):
-            people.append(Person.from_photo(path))
-    return sorted(
-        people,
-        key=lambda own: (
-            -sum(own.marks.points[f"{side}_wrist"][1] - own.marks.point("neck")[1] for side in SIDES) / own.marks.torso
-        ),
-    )[:4]
-
-
-def make_pairs(paths: Sequence[Path], stills: Sequence[Path], seed: int) -> Pairs:
-    """`paths` are videos and photos, or folders of them. Each of `stills` is a folder of one person in one outfit."""
-    if missing := [path for path in (*paths, *stills) if not path.exists()]:
+def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[tuple[Path, Path]]:
+    """Each with its group: the subfolder that holds it, which is taken to show one person, or else itself."""
+    if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist. Check the path.")
-    rng = np.random.default_rng(seed)
-    sources = [(path, _video_pairs(rng, path)) for path in _files(paths, _VIDEOS)]
-    sources += [(path, _photo_pairs(rng, path, [])) for path in _files(paths, _PHOTOS)]
+    found = [(path, file) for path in paths for file in ([path] if path.is_file() else sorted(path.rglob("*")))]
+    return [
+        (file if path in (file, file.parent) else file.parent, file)
+        for path, file in found
+        if file.suffix.lower() in suffixes
+    ]
+
+
+def _shots(path: Path) -> range:
+    return range(0, sum(1 for _ in read_video(path)) - 8, pairing.SHOT_FRAMES)
+
+
+def _prepare_worker() -> None:
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    cv2.setNumThreads(1)
+    devices.use_device("cpu", 1)
+    devices.keep_compiled_programs()
+
+
+def _attempt(work: Callable[[int], list[Pairs]], seed: int) -> list[Pairs] | str:
+    try:
+        return work(seed)
+    except InputError as error:
+        return str(error)
+
+
+def _make(jobs: list[Job], seed: int) -> tuple[Pairs, Pairs]:
+    groups: dict[Hashable, list[Pairs]] = {}
+    with ExitStack() as held:
+        each: Callable = map
+        if len(jobs) > 8:  # fewer are done before workers could start
+            pool = ProcessPoolExecutor(devices.cores(), multiprocessing.get_context("spawn"), _prepare_worker)
+            held.callback(pool.shutdown, cancel_futures=True)
+            each = pool.map
+        results = each(_attempt, [work for _, work in jobs], range(seed << 32, (seed << 32) + len(jobs)))
+        for (group, _), result in zip(jobs, console.track(results, "Making pairs", len(jobs)), strict=True):
+            if isinstance(result, str):
+                console.say(f"Skipped part of {group}: {result}")
+            else:
+                groups.setdefault(group, []).extend(result)
+    return split(list(groups.values()))
+
+
+def general_pairs(paths: Sequence[Path], stills: Sequence[Path], people: int, seed: int) -> tuple[Pairs, Pairs]:
+    """`paths` are videos and photos, or folders of them; each of `stills` is a folder of one person in one outfit.
+
+    To those, this many synthetic `people` are added.
+    """
+    jobs: list[Job] = [
+        (group, partial(pairing.from_video, path=path, first=first, personal=False))
+        for group, path in _files(paths, VIDEOS)
+        for first in _shots(path)
+    ]
     for folder in stills:
-        photos = _files([folder], _PHOTOS)
-        likenesses = _arms_down(photos)
-        sources += [(path, _photo_pairs(rng, path, likenesses)) for path in photos]
-    made = []
-    for path, pairs in console.track(sources, "Making pairs"):
-        try:
-            made.append(list(pairs))
-        except InputError as error:
-            console.say(f"Skipped {path}: {error}")
-    return Pairs.split(made)
+        photos = [path for _, path in _files([folder], PHOTOS)]
+        sets = -(-len(photos) // _STILLS)
+        jobs += [(folder, partial(pairing.from_photos, paths=photos[first::sets])) for first in range(sets)]
+    jobs += [(group, partial(pairing.from_photos, paths=[path])) for group, path in _files(paths, PHOTOS)]
+    return _make(jobs + [(number, pairing.synthetic) for number in range(people)], seed)
+
+
+def personal_pairs(videos: Sequence[Path]) -> tuple[Pairs, Pairs]:
+    """From one person's videos, or folders of them. They are the same each time, so a run on them can resume."""
+    shots = [(path, first) for _, path in _files(videos, VIDEOS) for first in _shots(path)]
+    if len(shots) < 2:
+        raise InputError(f"There is too little video. Give at least {2 * pairing.SHOT_FRAMES} frames, or two clips.")
+    jobs: list[Job] = [
+        (f"{path} from frame {first}", partial(pairing.from_video, path=path, first=first, personal=True))
+        for path, first in shots
+    ]
+    return _make(jobs, 0)
