@@ -133,7 +133,10 @@ class GeneratorConfig(Settings):
 
 PERSONAL = GeneratorConfig(
     paints="person",
-    iterations=150,
+    iterations=200,
+    batch=4,
+    patch=96,
+    perceptual_batch=1,
     variety=0,
     learning_rate=8e-4,
     perceptual=4,

@@ -53,6 +53,8 @@ def use_device(kind: str | None = None, count: int | None = None, cluster: Clust
     """
     if count is not None and not 1 <= count <= 1024:
         raise InputError("--devices must be from 1 to 1024.")
+    if "triton" not in os.environ.get("XLA_FLAGS", ""):  # tuning those kernels takes minutes, and gains nothing here
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_gpu_enable_triton_gemm=false".strip()
     if kind:
         jax.config.update("jax_platforms", {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}[kind])
     with contextlib.suppress(RuntimeError):  # a program that has started JAX keeps its devices

@@ -41,10 +41,21 @@ def _shrink(plane: Array) -> Float[Array, "256 256"]:
     return total(rows.reshape(SIDE, SIDE, factor)[..., n] for n in range(factor)) / factor**2
 
 
-def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 9"]) -> Array:
+def _hands(rig: Rig, keypoints: Array, factor: int) -> Float[Array, "256 256"]:
+    """From 1 on each hand to 0 a little beyond it."""
+    x, y = (factor * (axis + 0.5) - 0.5 for axis in grid(SIDE))
+    _, elbows, wrists = keypoints[rig.body.limb_joints[~rig.body.grounded].T]
+    palms = wrists + 0.1 * rig.torso * (wrists - elbows) / length(wrists - elbows, 1.0)[:, None]
+    gaps = [((x - across) ** 2 + (y - down) ** 2) / rig.torso**2 for across, down in palms]
+    return smoothstep(0.4**2, 0.25**2, jnp.minimum(*gaps))
+
+
+def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 9"], hands: Array) -> Array:
     """The canvas plus the generator's change, enlarged. Where that is large, the canvas's finer detail is wrong too."""
     factor, block = len(canvas) // SIDE, 8
     change, allowed = generator(given), generator.licence(given)[..., 0]
+    if generator.paints == "limbs":  # it knows nobody's hands, and would take one on the chest for a stain
+        change, allowed = settled(change * (1 - hands[..., None])), allowed * (1 - hands)
     wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
     wiped = settled(jnp.round(255 * wiped) / 255)
     added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
@@ -95,7 +106,8 @@ def _draw(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: Any
     canvas = layers(rig, keypoints, depth)
     if generator is None:
         return canvas
-    return _repaired(canvas, generator, settled(generator_input(rig, keypoints, canvas)))
+    hands = _hands(rig, jnp.asarray(keypoints), len(canvas) // SIDE)
+    return _repaired(canvas, generator, settled(generator_input(rig, keypoints, canvas)), hands)
 
 
 def draw(

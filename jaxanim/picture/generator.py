@@ -96,14 +96,16 @@ class Generator(struct.PyTreeNode):
         return cls(UNet(config.width), checkpoint.arrays()["params"], config.paints, config.sees)
 
     def licence(self, given: Given) -> Float[Array, "*batch height width 1"]:
-        """Where it may paint: in and just around moved limbs and what they bared, so a face stays the photo's.
+        """Where it may paint: inside the person, about moved limbs and what they bared, so a face stays the photo's.
 
         One that was trained on a person may paint all of them.
         """
         touched = jnp.maximum(given[..., LIMBS, None], given[..., BARED, None])
         if self.paints == "person":
             return settled(smoothstep(0.0, 0.15, _blur(jnp.maximum(touched, given[..., PERSON, None]), 2, 4, 7)))
-        return settled(smoothstep(0.0, 0.25, _blur(touched, 2, 4)))
+        # Unsure where a real outline would lie, it would paint a halo across it.
+        inside = _blur(jnp.minimum(given[..., LIMBS, None] + given[..., PERSON, None], 1), 1)
+        return settled(smoothstep(0.0, 0.25, _blur(touched, 2, 4)) * smoothstep(0.7, 1.0, inside))
 
     def __call__(self, given: Given) -> Pictures:
         """What to add to the layers."""

@@ -18,8 +18,11 @@ from jaxanim.picture.warp import Rig, coverage
 from jaxanim.rig.raster import Picture
 
 VERSION = 1
-KINDS = {"video": 0.3, "stills": 0.1, "photo": 0.25, "synthetic": 0.35}
-"""Where pairs come from, and each source's share of a batch."""
+KINDS = {"video": 0.06, "stills": 0.02, "photo": 0.34, "synthetic": 0.58}
+"""Where pairs come from, and each source's share of a batch.
+
+Real frames never quite line up with the warp, and a generator that sees many of them learns to fade limbs out.
+"""
 _SPLITS = ("train", "validation")
 _SPOTS = 16
 
