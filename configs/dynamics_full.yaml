@@ -6,3 +6,4 @@ updates: 200
 epochs: 170
 patience: 3
 learning_rate: 2.0e-3
+offset_width: 8

@@ -8,8 +8,11 @@ if TYPE_CHECKING:
     from jaxanim.algorithm import Models, synthesize
     from jaxanim.config import PolicyConfig
     from jaxanim.errors import InputError
+    from jaxanim.follow import Follow
+    from jaxanim.moves import At, Hold, Push, Reach, Rest, Timeline, Torque, Track
     from jaxanim.person import Person
-    from jaxanim.scene import Push, Reach, Torque, Track
+    from jaxanim.script.render import render
+    from jaxanim.script.timelines import Gesture
     from jaxanim.train.policy import train_policy
     from jaxanim.video import Video, animate
 
@@ -21,22 +24,32 @@ _HOMES = {
     "config": ("PolicyConfig",),
     "errors": ("InputError",),
     "person": ("Person",),
-    "scene": ("Push", "Reach", "Torque", "Track"),
+    "follow": ("Follow",),
+    "moves": ("At", "Hold", "Push", "Reach", "Rest", "Timeline", "Torque", "Track"),
+    "script.render": ("render",),
+    "script.timelines": ("Gesture",),
     "train.policy": ("train_policy",),
     "video": ("Video", "animate"),
 }
 __all__ = [
+    "At",
+    "Follow",
+    "Gesture",
+    "Hold",
     "InputError",
     "Models",
     "Person",
     "PolicyConfig",
     "Push",
     "Reach",
+    "Rest",
+    "Timeline",
     "Torque",
     "Track",
     "Video",
     "animate",
     "envs",
+    "render",
     "synthesize",
     "train_policy",
 ]

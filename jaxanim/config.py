@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import read_text
+from jaxanim.formats.yaml_file import read_yaml
 
 Count = Annotated[int, Field(gt=0)]
 Natural = Annotated[int, Field(ge=0)]
@@ -28,10 +27,7 @@ class Settings(BaseModel):
         cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None, base: Self | None = None
     ) -> Self:
         """The defaults or `base`, then a YAML file, then overrides with dotted names such as `reward.task`."""
-        try:
-            values = yaml.safe_load(read_text(Path(path))) if path else None
-        except yaml.YAMLError as error:
-            raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        values = read_yaml(Path(path)) if path else None
         if isinstance(values, dict | None):
             values = (base.model_dump() if base else {}) | (values or {})
         return cls._checked(values).changed(overrides or {})
@@ -69,8 +65,8 @@ class DynamicsConfig(Settings):
     memory: Literal["angles", "plain"] = "angles"
     """What the model remembers: joint angles, or a plain LSTM cell over 2D keypoints."""
     width: Count = 96
-    offset_width: Count = 8
-    """Of the layer that moves projected joints to where real 2D keypoints lie. Give it 32 if the data has those."""
+    offset_width: Count = 32
+    """Of the layer that moves projected joints to where real 2D keypoints lie."""
     epochs: Count = 200
     """At most; training ends when the rate has dropped three times."""
     updates: Count = 500

@@ -17,7 +17,10 @@ def say(message: str) -> None:
 
 def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     columns = (TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=_errors, transient=True, disable=not _errors.is_terminal) as progress:
+    if not _errors.is_terminal:
+        yield from items
+        return
+    with Progress(*columns, console=_errors, transient=True) as progress:
         yield from progress.track(items, total)
 
 

@@ -1,56 +1,29 @@
-"""A person found in a photo, and the picture that they are animated in."""
+"""A person found in a photo, and the body that explains it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import jax
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Array, Float, Int
 
 from jaxanim import console
-from jaxanim.algorithm import Actor
 from jaxanim.arrays import AnyArray, singles
-from jaxanim.control.goal import limb_lengths
 from jaxanim.control.policy import Character, Portrait
 from jaxanim.errors import InputError
 from jaxanim.formats.photo import read_photo
 from jaxanim.motion.body import Body
-from jaxanim.motion.fit import Lift, Sighting, lift
+from jaxanim.motion.fit import Sighting, lift
 from jaxanim.motion.learned import Learned
-from jaxanim.rig import assemble, folder
-from jaxanim.rig.cutout import Cutout, cut_out
-from jaxanim.rig.fill import smooth_fill
+from jaxanim.rig import folder
+from jaxanim.rig.cutout import Cutout, Outlined, cut_out
 from jaxanim.rig.marks import Marks, check
-from jaxanim.rig.raster import Picture, Point, grow, resample
+from jaxanim.rig.raster import Field, Picture, resample
 
-DEFAULT_SIZE = 1280
-_KEYPOINT_ERROR = {"spine": np.inf, "chest": np.inf, "pelvis": 0.03}
+_KEYPOINT_ERROR = {"spine": np.inf, "chest": np.inf, "pelvis": 0.03, "left_hip": 0.03, "right_hip": 0.03}
 """In torso lengths, 0.01 if not listed. The spine is not detected, and hips only roughly."""
-
-
-@dataclass(frozen=True)
-class Canvas:
-    """The video's first frame. The photo's point p lies at `p * scale + shift` in it."""
-
-    picture: Picture
-    scale: float
-    shift: Point
-    corner: Int[np.ndarray, "2"]
-    """Of the window in which the person is drawn."""
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.picture.shape[1], self.picture.shape[0]
-
-    def to_photo(self, window_points: Float[AnyArray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
-        return (np.asarray(window_points) + self.corner - self.shift) / self.scale
-
-    def with_window(self, window: UInt8[np.ndarray, "side side 3"]) -> Picture:
-        frame = self.picture.copy()
-        part = frame[self.corner[1] :, self.corner[0] :][: len(window), : len(window)]
-        part[:] = window[: part.shape[0], : part.shape[1]]
-        return frame
+Joints = Int[np.ndarray, "..."] | slice
 
 
 @dataclass(frozen=True)
@@ -63,20 +36,19 @@ class Stance:
     torso: float
     """Both in the photo's pixels."""
 
-    def to_pose(
-        self, points: Float[np.ndarray, "*batch 2"], joints: Int[np.ndarray, "..."]
-    ) -> Float[np.ndarray, "*batch 2"]:
+    def to_pose(self, points: Float[np.ndarray, "*batch 2"], joints: Joints) -> Float[np.ndarray, "*batch 2"]:
         return np.asarray(self.portrait.pose)[joints] + (points - self.keypoints[joints]) / self.torso
 
-    def to_photo(self, pose: Float[AnyArray, "*batch joint 2"]) -> Float[np.ndarray, "*batch joint 2"]:
-        return self.keypoints + self.torso * (np.asarray(pose) - np.asarray(self.portrait.pose))
+    def to_photo(self, pose: Float[AnyArray, "*batch 2"], joints: Joints = np.s_[:]) -> Float[np.ndarray, "*batch 2"]:
+        return self.keypoints[joints] + self.torso * (np.asarray(pose) - np.asarray(self.portrait.pose)[joints])
 
 
 @jax.jit
-def _stand(dynamics: Learned, lifted: Lift) -> tuple[Portrait, Character]:
+def _stand(dynamics: Learned, sighting: Sighting) -> tuple[Portrait, Character, Array]:
+    lifted = lift(dynamics.body, sighting)
     state = dynamics.start(lifted.figure, lifted.angles)
     portrait = Portrait.of(dynamics.body, lifted.figure, lifted.angles).replace(pose=state.pose)
-    return portrait, Character.still(state, portrait)
+    return portrait, Character.still(state, portrait), lifted.size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,48 +98,18 @@ class Person:
             self._cutouts[body] = cut_out(body, self.photo, self.marks, self.plate)
         return self._cutouts[body]
 
+    @cached_property
+    def matte(self) -> Field:
+        """The opacity of the whole person, for replacing what is behind them."""
+        if self.marks.exact:
+            return self.marks.mask
+        view = Outlined.around(self.photo, self.marks, np.stack(list(self.marks.points.values())))
+        return resample(np.maximum(view.matte, view.hair), 1 / view.scale, -view.corner * view.scale, self.size)
+
     def stance(self, dynamics: Learned) -> Stance:
         body, torso = dynamics.body, self.marks.torso
         keypoints = self.cutout(body).keypoints()
         errors = singles([_KEYPOINT_ERROR.get(joint, 0.01) for joint in body.joints])
-        lifted = lift(body, Sighting(singles((keypoints - keypoints[0]) / torso), self.marks.depths(body), errors))
-        portrait, start = jax.device_get(_stand(dynamics, lifted))
-        return Stance(portrait, start, keypoints, torso * float(lifted.size))
-
-    def stage(
-        self,
-        body: Body,
-        stance: Stance,
-        size: int | None = None,
-        cover: Float[np.ndarray, "2 2"] | None = None,
-    ) -> tuple[Actor, Canvas]:
-        """At a longest side of `size`, in a picture widened to hold the box `cover` (corners in the photo's pixels)."""
-        low, high = np.zeros(2), np.array(self.size, float)
-        if cover is not None:
-            low, high = np.minimum(low, np.floor(cover[0])), np.maximum(high, np.ceil(cover[1]))
-        longest = (high - low).max()
-        scale = (size or min(longest, DEFAULT_SIZE)) / longest
-        width, height = np.maximum(np.round((high - low) * scale), 1).astype(int).tolist()
-        shift = (0.5 - low) * scale - 0.5
-        picture = resample(self.photo, scale, -shift / scale, (width, height))
-        if cover is not None:
-            picture = self._extended(picture, scale, shift)
-        limbs = stance.torso * limb_lengths(body, np.asarray(stance.portrait.figure.scales))
-        box = assemble.reach_box(self.marks, stance.keypoints[body.limb_joints[:, 0]], limbs)
-        corner, side = assemble.choose_window(box * scale + shift, (width, height))
-        rig = assemble.assemble(self.cutout(body), picture, scale, shift, corner, side).replace(
-            depth=stance.portrait.depth
-        )
-        return Actor(stance.portrait, rig, np.array(stance.torso * scale, np.float32)), Canvas(
-            picture, scale, shift, corner
-        )
-
-    def _extended(self, picture: Picture, scale: float, shift: Point) -> Picture:
-        """Beyond the photo, its background fades to a blur."""
-        size = picture.shape[1], picture.shape[0]
-        inside = (
-            resample(np.ones(self.photo.shape[:2], np.float32), scale, -shift / scale, size, cv2.BORDER_CONSTANT) > 0.99
-        )
-        person = resample(self.marks.mask, scale, -shift / scale, size) > 0.1
-        soft = smooth_fill(picture, inside & ~grow(person, 0.1 * self.marks.torso * scale))
-        return np.where(inside[..., None], picture, soft.round()).astype(np.uint8)
+        sighting = Sighting(singles((keypoints - keypoints[0]) / torso), self.marks.depths(body), errors)
+        portrait, start, size = jax.device_get(_stand(dynamics, sighting))
+        return Stance(portrait, start, keypoints, torso * float(size))

@@ -1,73 +1,86 @@
 """`animate`: a person and a scene in, a video out. Frames are made in fixed chunks, so memory stays flat."""
 
+import base64
+import copy
 import math
+import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
-import cv2
 import jax
 import numpy as np
-from jaxtyping import Array, Float, UInt8
-from scipy.interpolate import make_interp_spline
+from jaxtyping import Float, UInt8
 
 from jaxanim import console, devices
 from jaxanim.algorithm import Actor, Models
-from jaxanim.arrays import singles, take
-from jaxanim.control.advance import Cue, perform
+from jaxanim.arrays import take
+from jaxanim.backdrop import PHOTO, TRANSPARENT, unmixed
 from jaxanim.control.goal import WINDOW
-from jaxanim.control.policy import Character, Portrait
+from jaxanim.errors import InputError
 from jaxanim.fleet import Fleet
+from jaxanim.formats import openpose
 from jaxanim.formats.files import staged
-from jaxanim.formats.tables import write_poses
+from jaxanim.formats.tables import write_table
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ
-from jaxanim.person import Canvas, Person
-from jaxanim.picture.painter import Painter, to_rgb
-from jaxanim.scene import Push, Scene, Torque, Track
+from jaxanim.moves import Move, Push, Torque
+from jaxanim.person import Person
+from jaxanim.picture.painter import chunk_for
+from jaxanim.rehearsal import STEPS, Performance, rehearse
+from jaxanim.rig.raster import mark
+from jaxanim.scene import Scene
+from jaxanim.stage import Canvas, Stage
 
-STEPS = 32
-"""Control steps from one call of the compiled motion."""
 TARGET_GREEN, WRIST_RED = (40, 220, 70), (240, 40, 40)
 _HAND = 0.45
 """Room to leave around each keypoint when the picture is extended, in torso lengths."""
-
-
-@jax.jit
-def _move(models: Models, portrait: Portrait, start: Character, cues: Cue) -> tuple[Character, Array]:
-    """The character after the cues, and each keypoint's x, y and depth before each."""
-    end, characters = perform(models.policy, models.dynamics, portrait.figure, portrait, start, cues)
-    depth = jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)[..., 2:]
-    return end, jax.numpy.concatenate([characters.state.pose, depth], axis=-1)
-
-
-def mark(frame: Frame, points: Float[np.ndarray, "_ 2"], colour: tuple[int, int, int], radius: float) -> None:
-    """Draw a dot at each point that is given and near the frame."""
-    for point in points[(np.abs(points) < 1e5).all(axis=1)]:
-        cv2.circle(
-            frame,
-            np.round(16 * point).astype(int).tolist(),
-            round(16 * radius),
-            colour,
-            -1,
-            cv2.LINE_AA,
-            shift=4,
-        )
 
 
 class Video:
     """Made by `animate`. Nothing is drawn until `save`, `frames` or iteration asks."""
 
     def __init__(self, person: Person, scene: Scene, models: Models, fleet: Fleet | None = None) -> None:
-        self._fleet = fleet or Fleet.of()
-        self.person, self.scene, self.models, self.fps = person, scene, models, scene.fps
-        self._body = body = models.dynamics.body
-        self._stance = person.stance(models.dynamics)
-        self._goal = scene.goal_for(body, self._stance, person.size)
-        self.times = np.arange(max(round(scene.duration * scene.fps), 1)) / scene.fps
-        steps = STEPS * math.ceil((self.times[-1] * CONTROL_HZ + 1 - 1e-6) / STEPS)
-        self.cues = take(scene.cues(body, self._stance, self._goal, steps + int(WINDOW[-1]) + 1), slice(steps))
+        self.person, self.models, self._fleet, self._body = person, models, fleet or Fleet.of(), models.dynamics.body
+        scene.duration(self._body)  # refuses a bad scene before any long work
+        self._stance, self._stages = person.stance(models.dynamics), dict[tuple, Stage]()
         self.start = self._stance.start
+        self._take_on(scene)
+
+    def _take_on(self, scene: Scene) -> None:
+        self.scene, self.fps = scene, scene.fps
+        self.times = np.arange(max(round(scene.duration(self._body) * scene.fps), 1)) / scene.fps
+        steps = STEPS * math.ceil((self.times[-1] * CONTROL_HZ + 2 - 1e-6) / STEPS)
+        self._plan, cues = scene.plan(self._body, self._stance, self.person.size[0], steps + int(WINDOW[-1]) + 1)
+        self.cues, self._performed = take(cues, slice(steps)), list[Performance]()
+        self._frames: np.ndarray | None = None
+
+    def again(self, scene: Scene) -> "Video":
+        """The same person in another scene. The two share what was prepared for drawing."""
+        other = copy.copy(self)
+        other._take_on(scene)
+        return other
+
+    @staticmethod
+    def rehearse(videos: Sequence["Video"]) -> None:
+        """Compute the motion of videos that share their models, in batches."""
+        parts = [(video._stance.portrait, video.start, video.cues) for video in videos]
+        for video, performance in zip(videos, rehearse(videos[0].models, parts) if videos else (), strict=True):
+            video._performed[:] = [performance]
+
+    def _resampled(self, steps: np.ndarray) -> np.ndarray:
+        """From control steps to frames."""
+        places = (self.times * CONTROL_HZ).round(6)
+        first, share = places.astype(int), (places % 1).reshape(-1, *[1] * (steps.ndim - 1))
+        return np.where(
+            share > 0, (1 - share) * steps[first] + share * steps.take(first + 1, 0, mode="clip"), steps[first]
+        )
+
+    @property
+    def _performance(self) -> Performance:
+        if not self._performed:
+            self.rehearse([self])
+        return self._performed[0]
 
     def __len__(self) -> int:
         return len(self.times)
@@ -77,27 +90,33 @@ class Video:
         """The names along the second axis of `poses`."""
         return self._body.joints
 
-    @cached_property
+    @property
     def poses(self) -> Float[np.ndarray, "frame joint 2"]:
         """In the photo's pixels."""
-        return self._stance.to_photo(self._motion[..., :2])
+        return self._stance.to_photo(self._resampled(self._performance.pose))
 
     @property
     def depths(self) -> Float[np.ndarray, "frame joint"]:
         """Torso lengths behind the pelvis."""
-        return self._motion[..., 2]
+        return self._resampled(self._performance.depth)
 
-    @cached_property
+    @property
+    def torques(self) -> Float[np.ndarray, "frame dof"]:
+        """The motors', in N·m, without pushes."""
+        return self._resampled(self._performance.torque)
+
+    @property
     def targets(self) -> Float[np.ndarray, "frame effector 2"]:
         """In the photo's pixels; NaN for a wrist with no goal."""
-        if self._goal is None:
-            return np.full((len(self), len(self._body.effectors), 2), np.nan)
-        return self._goal.points(self._body, self.times)
+        return self._stance.to_photo(self._resampled(self._plan.targets), self._body.effector_index)
 
-    @cached_property
-    def frames(self) -> UInt8[np.ndarray, "frame height width 3"]:
+    @property
+    def frames(self) -> UInt8[np.ndarray, "frame height width channel"]:
         """All of them, in memory. Iterate over the video instead to get them one by one."""
-        return np.fromiter(self, np.dtype((np.uint8, self._staged[1].picture.shape)), len(self))
+        if self._frames is None:
+            shape = (*self.size[::-1], 3 + (self.scene.background == TRANSPARENT))
+            self._frames = np.fromiter(self, np.dtype((np.uint8, shape)), len(self))
+        return self._frames
 
     @property
     def shortfall(self) -> dict[str, float]:
@@ -106,11 +125,17 @@ class Video:
         return {name: float(gap) for name, gap in zip(self._body.effectors, gaps, strict=True) if not np.isnan(gap)}
 
     @property
+    def tracking_error(self) -> float | None:
+        """The mean distance of steered wrists and ankles from their paths, approaches included, in torso lengths."""
+        steered = ~np.isnan(self.targets[..., 0])
+        gaps = self._resampled(self._performance.pose)[:, self._body.effector_index] - self._resampled(self._plan.path)
+        return float(np.linalg.norm(gaps, axis=-1)[steered].mean()) if steered.any() else None
+
+    @property
     def leaves_frame(self) -> bool:
         """Whether a wrist that starts in the picture goes out of it."""
-        canvas = self._staged[1]
-        wrists = self.poses[:, self._body.effector_index] * canvas.scale + canvas.shift
-        inside = ((wrists >= 0) & (wrists < canvas.size)).all(axis=-1)
+        wrists = self._canvas.from_photo(self.poses[:, self._body.effector_index])
+        inside = ((wrists >= 0) & (wrists < self.size)).all(axis=-1)
         return bool((inside[0] & ~inside).any())
 
     @property
@@ -120,12 +145,12 @@ class Video:
 
     @property
     def size(self) -> tuple[int, int]:
-        return self._staged[1].size
+        return self._canvas.size
 
     @property
     def actor(self) -> Actor:
         """With `models`, `start` and `cues`, the arguments of `synthesize`."""
-        return self._staged[0].replace(rig=jax.device_get(self._painter.rig))
+        return jax.device_get(self._stage(self.scene.background).actor)
 
     def __iter__(self) -> Iterator[Frame]:
         for chunk in self._chunks():
@@ -133,75 +158,82 @@ class Video:
 
     def save(self, path: Path | str) -> None:
         """To .mp4, .webm or .gif, or to a folder of PNG frames if the name has no suffix."""
-        chunks = console.track(self._chunks(), "Drawing", math.ceil(len(self) / self._painter.chunk))
-        write_video(Path(path), chunks, self.size, self.fps)
+        chunks = console.track(self._chunks(), "Drawing", math.ceil(len(self) / chunk_for(self._fleet)))
+        write_video(Path(path), chunks, self.size, self.fps, self.scene.background == TRANSPARENT)
 
     def save_poses(self, path: Path | str) -> None:
+        columns = [f"{joint}_{axis}" for joint in self.joints for axis in "xy"]
         with staged(Path(path)) as draft:
-            write_poses(draft, self.joints, self.poses, self.fps)
+            write_table(draft, columns, self.times, self.poses.reshape(len(self), -1))
 
-    def _chunked_cues(self) -> Iterator[Cue]:
-        return (take(self.cues, slice(first, first + STEPS)) for first in range(0, len(self.cues.noise), STEPS))
+    def save_torques(self, path: Path | str) -> None:
+        with staged(Path(path)) as draft:
+            write_table(draft, self._body.hinge_names, self.times, self.torques)
 
-    @cached_property
-    def _motion(self) -> Float[np.ndarray, "frame joint 3"]:
-        character, parts = self.start, []
-        for cues in self._chunked_cues():
-            character, part = _move(self.models.replace(generator=None), self._stance.portrait, character, cues)
-            parts.append(np.asarray(part))
-        steps = np.concatenate(parts)
-        return singles(make_interp_spline(np.arange(len(steps)) / CONTROL_HZ, steps, k=1)(self.times))
+    def save_openpose(self, path: Path | str) -> None:
+        """In the video's pixels: a .json file of all frames, or a folder of one each if the name has no suffix."""
+        openpose.write_openpose(Path(path), self._skeletons(), self.size)
 
-    @cached_property
-    def _staged(self) -> tuple[Actor, Canvas]:
+    def _repr_html_(self) -> str:
+        kind = "webm" if self.scene.background == TRANSPARENT else "mp4"
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := Path(folder, f"video.{kind}"))
+            data = base64.b64encode(path.read_bytes()).decode()
+        return f'<video controls loop muted autoplay src="data:video/{kind};base64,{data}"></video>'
+
+    def _skeletons(self) -> openpose.Skeletons:
+        joints = self.person.marks.points | dict(zip(self.joints, self.poses.swapaxes(0, 1), strict=True))
+        return self._canvas.from_photo(openpose.skeletons(joints, self.torso))
+
+    @property
+    def _canvas(self) -> Canvas:
         cover = None
         if self.scene.extend:
             moving = self.poses[:, np.append(self._body.index("head"), self._body.limb_joints)]
             stays = np.ptp(moving, axis=0).max(axis=-1) < 0.2 * self.torso  # a hand cut by the frame may stay so
             points = np.vstack([moving[:, ~stays].reshape(-1, 2), self.poses[:1, self._body.joints.index("chest")]])
             cover = np.stack([points.min(axis=0) - _HAND * self.torso, points.max(axis=0) + _HAND * self.torso])
-        return self.person.stage(self._body, self._stance, self.scene.size, cover)
+        return Canvas.of(self.person.size, self.scene.size, cover)
 
-    @cached_property
-    def _painter(self) -> Painter:
-        return Painter(self._staged[0].rig, self.models.generator, self._fleet)
+    def _stage(self, background: Path | str) -> Stage:
+        key = self._canvas, background
+        if key not in self._stages:
+            for old in list(self._stages)[:-1]:
+                del self._stages[old]
+            generator, behind = self.models.generator, "black" if background == TRANSPARENT else background
+            self._stages[key] = Stage(self.person, self._body, self._stance, key[0], behind, generator, self._fleet)
+        return self._stages[key]
 
     def _chunks(self) -> Iterator[Iterator[Frame]]:
-        actor, canvas = self._staged
-        dots = (
-            [(self.targets, TARGET_GREEN, 0.06), (self.poses[:, self._body.effector_index], WRIST_RED, 0.035)]
-            if self.scene.overlay
-            else []
-        )
+        canvas, poses, depths, step = self._canvas, self.poses, self.depths, chunk_for(self._fleet)
+        chunks: Iterator[Iterator[Frame]]
+        if self.scene.skeleton:
+            parts = np.split(self._skeletons(), range(step, len(self), step))
+            chunks = ((openpose.draw_skeleton(pose, canvas.size) for pose in part) for part in parts)
+        else:
+            chunks = self._stage(self.scene.background).chunks(poses, depths)
+        if self.scene.background == TRANSPARENT:
+            others = self._stage("white").chunks(poses, depths)
+            chunks = (map(unmixed, *both) for both in zip(chunks, others, strict=True))
+        dots = canvas.from_photo(np.stack([self.targets, poses[:, self._body.effector_index]], axis=1))
 
-        def finish(window: np.ndarray, number: int) -> Frame:
-            frame = canvas.with_window(to_rgb(window))
-            for points, colour, radius in dots:
-                mark(
-                    frame,
-                    points[number] * canvas.scale + canvas.shift,
-                    colour,
-                    radius * self.torso * canvas.scale,
-                )
+        def overlaid(frame: Frame, number: int) -> Frame:
+            for points, colour, radius in zip(dots[number], (TARGET_GREEN, WRIST_RED), (0.06, 0.035), strict=True):
+                mark(frame, points, colour, radius * self.torso * canvas.scale)
             return frame
 
-        def finished(first: int, windows: Array) -> Iterator[Frame]:
-            """Lazy, so that the next chunk is under way while the encoder waits for this one."""
-            yield from map(finish, np.asarray(windows), range(first, len(self)))
-
-        keypoints = actor.rig.keypoints + actor.torso * (self._motion[..., :2] - actor.portrait.pose)
-        chunks = self._painter.chunks(np.asarray(keypoints), self.depths)
-        return map(finished, range(0, len(self), self._painter.chunk), chunks)
+        for first, chunk in zip(range(0, len(self), step), chunks, strict=True):
+            yield map(overlaid, chunk, range(first, len(self))) if self.scene.overlay else chunk
 
 
 @cache
-def _shipped_models() -> Models:
-    return Models.load()
+def _shipped_models(body: str | None) -> Models:
+    return Models.load(body=body)
 
 
 def animate(
     person: Person,
-    goal: Track | None = None,
+    goal: Move | None = None,
     pushes: Sequence[Push | Torque] = (),
     *,
     seconds: float | None = None,
@@ -211,9 +243,14 @@ def animate(
     overlay: bool = False,
     sample: bool = False,
     seed: int = 0,
+    background: Path | str = PHOTO,
+    skeleton: bool = False,
+    body: str | None = None,
     models: Models | None = None,
 ) -> Video:
-    """The keywords are those of `jaxanim animate`. `models` defaults to the shipped weights."""
+    """The keywords are those of `jaxanim animate`. `models` defaults to the shipped weights for the `body`."""
     devices.keep_compiled_programs()
-    scene = Scene(goal, tuple(pushes), seconds, fps, size, extend, overlay, sample, seed)
-    return Video(person, scene, models or _shipped_models())
+    if models and body not in (None, models.dynamics.body.name):
+        raise InputError(f"The models are for the {models.dynamics.body.name} body. Leave out `body`.")
+    scene = Scene(goal, tuple(pushes), seconds, fps, size, extend, overlay, sample, seed, background, skeleton)
+    return Video(person, scene, models or _shipped_models(body))

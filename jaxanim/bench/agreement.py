@@ -8,8 +8,9 @@ from jaxanim import devices, envs
 from jaxanim.algorithm import Models
 from jaxanim.config import GeneratorConfig, PolicyConfig
 from jaxanim.fleet import Fleet
+from jaxanim.moves import Push, Reach
 from jaxanim.person import Person
-from jaxanim.scene import Push, Reach, Scene
+from jaxanim.scene import Scene
 from jaxanim.train import generator, policy
 from jaxanim.train.crops import Crops
 from jaxanim.train.pairs import Pairs

@@ -60,7 +60,7 @@ def encoded_video(body: str, size: int, generator: bool, fleet: Fleet) -> Worklo
     video = _wave(body, size, generator, fleet)
 
     def save() -> None:
-        Video(video.person, video.scene, video.models, fleet).save(Path(scratch.name, "wave.mp4"))
+        video.again(video.scene).save(Path(scratch.name, "wave.mp4"))
 
     def correct(_: None) -> bool:
         frames = list(read_video(Path(scratch.name, "wave.mp4")))

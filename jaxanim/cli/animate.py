@@ -1,18 +1,25 @@
-"""`animate` and `rig`."""
+"""`animate`, `render` and `rig`."""
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxanim.cli.options import Commands, add_command, add_models, start_device
+from jaxanim.cli.options import Commands, add_command, add_hosts, add_models, load_models, start_device, write_json
 from jaxanim.errors import InputError
 from jaxanim.formats.files import check_writable
 
 if TYPE_CHECKING:
+    from jaxanim.motion.body import Body
+    from jaxanim.moves import Move
     from jaxanim.video import Video
 
+_LIMBS = ("left", "right", "left_ankle", "right_ankle")
+_EXTRAS = ("save_poses", "save_torques", "save_openpose")
 _SHORT = 0.05
 """A wrist that ends further than this share of torso length from its target is reported."""
 
@@ -61,17 +68,21 @@ def add_commands(commands: Commands) -> None:
         required=True,
         help=".mp4, .webm, .gif, or a folder for PNGs",
     )
-    for side in ("left", "right"):
+    for side in _LIMBS:
         _add_form(
             parser,
-            f"--{side}",
+            f"--{side}".replace("_", "-"),
             "X,Y",
             "740,150",
             lambda text: _numbers(text, 2),
-            "reach there with that wrist",
+            f"reach there with that {'ankle' if 'ankle' in side else 'wrist'}",
         )
     parser.add_argument(
         "--track", type=Path, metavar="PATHS.csv", help="columns time, left_wrist_x, left_wrist_y, and so on"
+    )
+    parser.add_argument("--follow", type=Path, metavar="CLIP", help="a video, BVH, AMC or saved poses of anyone")
+    parser.add_argument(
+        "--gesture", metavar="NAME", help="wave, point, clap, raise_hands, shrug, stretch, circles, and more"
     )
     repeatable = {"action": "append", "default": []}
     _add_form(
@@ -93,6 +104,10 @@ def add_commands(commands: Commands) -> None:
         **repeatable,
     )
     parser.add_argument("--save-poses", type=Path, metavar="FILE.csv", help="write every frame's keypoints")
+    parser.add_argument("--save-torques", type=Path, metavar="FILE.csv", help="write every frame's joint torques")
+    parser.add_argument("--save-openpose", type=Path, metavar="FILE.json", help="or a folder, for a file per frame")
+    parser.add_argument("--background", default="photo", help="transparent, a colour or a picture (default: photo)")
+    parser.add_argument("--skeleton", action="store_true", help="draw only the skeleton, as OpenPose does")
     parser.add_argument("--seconds", type=float, metavar="S", help="default: the goal's length, or 4")
     parser.add_argument("--fps", type=float, default=30, metavar="N", help="default: 30; it only resamples the motion")
     parser.add_argument("--size", type=int, metavar="N", help="the longest side (default: the photo's, at most 1280)")
@@ -101,6 +116,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--sample", action="store_true", help="sample the policy's actions, as the paper does")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="for --sample")
     add_models(parser)
+
+    batch = add_command(commands, "render", render)
+    batch.add_argument("script", type=Path, metavar="SCENES.yaml")
+    batch.add_argument("--check", action="store_true", help="validate every scene and photo, and write nothing")
+    batch.add_argument("--report", type=Path, metavar="FILE.json", help="each scene's outcome and tracking error")
+    add_hosts(batch)
 
     rigging = add_command(commands, "rig", rig)
     rigging.add_argument("photo", type=Path, metavar="PHOTO")
@@ -114,38 +135,80 @@ def add_commands(commands: Commands) -> None:
 def _check_paths(options: Namespace) -> None:
     from jaxanim.formats.video import check_output
 
-    check_output(options.output, options.fps)
-    if options.save_poses:
-        check_writable(options.save_poses)
-    paths = [path.resolve() for path in (options.photo, options.track, options.output, options.save_poses) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("An output would overwrite an input or the other output. Give each its own name.")
-    if options.track and (options.left or options.right):
-        raise InputError("--track cannot be combined with --left or --right. A path of one row is a reach.")
+    check_output(options.output, options.fps, options.background == "transparent")
+    outputs = {name: getattr(options, name) for name in ("output", *_EXTRAS) if getattr(options, name)}
+    for name, path in outputs.items():
+        check_writable(path, folder=name in ("output", "save_openpose") and not path.suffix)
+    inputs = {
+        Path(path).resolve() for path in (options.photo, options.track, options.follow, options.background) if path
+    }
+    if len({path.resolve() for path in outputs.values()} - inputs) < len(outputs):
+        raise InputError("An output would overwrite an input or another output. Give each its own name.")
+    reaches = any(getattr(options, name) for name in _LIMBS)
+    if sum(map(bool, (reaches, options.track, options.follow, options.gesture))) > 1:
+        raise InputError("Give one goal: targets, --track, --follow or --gesture. `jaxanim render` can chain them.")
+
+
+def _goal(options: Namespace, body: "Body") -> "Move | None":
+    import jaxanim
+
+    if options.track:
+        return jaxanim.Track.from_csv(options.track, body)
+    if options.follow:
+        return jaxanim.Follow(options.follow)
+    if options.gesture is not None:
+        return jaxanim.Gesture(options.gesture)
+    targets = [getattr(options, name) for name in _LIMBS]
+    return jaxanim.Reach(*targets) if any(targets) else None
 
 
 def animate(options: Namespace) -> None:
     """Make a video from a photo. With no goal and no push, the person waves."""
     _check_paths(options)
-    from jaxanim.algorithm import Models
-    from jaxanim.person import Person
-    from jaxanim.scene import Push, Reach, Scene, Torque, Track
-    from jaxanim.video import Video
-
-    reach = Reach(options.left, options.right) if options.left or options.right else None
-    scene = Scene(
-        Track.from_csv(options.track) if options.track else reach,
-        [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque],
-        **{name: getattr(options, name) for name in ("seconds", "fps", "size", "extend", "overlay", "sample", "seed")},
-    )
-    person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
     fleet = start_device(options)
-    video = Video(person, scene, Models.load(options.policy, options.generator, options.dynamics), fleet)
+    from jaxanim.motion.body import body_called
+    from jaxanim.person import Person
+
+    def find() -> Person:
+        person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
+        person.cutout(body_called(options.body))
+        return person
+
+    with ThreadPoolExecutor(1) as thread:  # the photo is cut up while the rest loads
+        found = thread.submit(find)
+        from jaxanim.moves import Push, Torque
+        from jaxanim.scene import Scene
+        from jaxanim.video import Video
+
+        models = load_models(options)
+        pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
+        settings = {own.name: getattr(options, own.name) for own in fields(Scene)[2:]}
+        video = Video(found.result(), Scene(_goal(options, models.dynamics.body), pushes, **settings), models, fleet)
     video.save(options.output)
-    if options.save_poses:
-        video.save_poses(options.save_poses)
+    for name in _EXTRAS:
+        if getattr(options, name):
+            getattr(video, name)(getattr(options, name))
     _report(video)
     print(f"Wrote {options.output}: {len(video)} frames of {video.size[0]}×{video.size[1]}")
+
+
+def render(options: Namespace) -> int:
+    """Make the videos that a script lists. A rerun skips those that are up to date."""
+    if options.report:
+        check_writable(options.report)
+        if options.report.suffix.lower() != ".json":
+            raise InputError("--report must name a .json file.")
+    fleet = start_device(options)
+    import jaxanim
+
+    outcomes = jaxanim.render(options.script, options.check, fleet)
+    counts = Counter(outcome.status for outcome in outcomes)
+    if options.report:
+        path = options.report.with_suffix(f".{options.rank}.json") if options.hosts else options.report
+        rows = [{name: value for name, value in asdict(own).items() if value is not None} for own in outcomes]
+        write_json(path, {"counts": counts, "scenes": rows})
+    print(", ".join(f"{count} {status}" for status, count in counts.items()) or "No scene falls to this host.")
+    return (2 if options.check else 1) * ("failed" in counts)
 
 
 def _report(video: "Video") -> None:

@@ -1,6 +1,7 @@
 """Parsing and dispatch. Commands import JAX only when they run, so `--help` is instant."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -40,6 +41,7 @@ def _joined(arguments: Sequence[str]) -> list[str]:
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that two runs can share a GPU
+    gc.set_threshold(50_000)  # importing and tracing make millions of objects that live on
     try:
         options = build_parser().parse_args(_joined(sys.argv[1:] if arguments is None else arguments))
         return options.run(options) or 0

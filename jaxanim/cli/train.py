@@ -43,7 +43,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
 
-    train = commands.add_parser("train", help="Train the dynamics model, a policy or the generator.")
+    train = commands.add_parser("train", help="Train the dynamics model, a policy, both, or the generator.")
     models = train.add_subparsers(title="models", metavar="MODEL", required=True)
     for run, config in ((dynamics, DynamicsConfig), (policy, PolicyConfig), (generator, GeneratorConfig)):
         parser = add_command(models, run.__name__, run)
@@ -74,6 +74,14 @@ def add_commands(commands: Commands) -> None:
             )
             parser.add_argument("--backend", choices=("learned", "mjx"), default="learned")
         add_settings(parser, config)
+
+    parser = add_command(models, "motion", motion)
+    parser.add_argument("--mocap", type=Path, metavar="DIR", help="recordings (default: generated motion)")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
+    parser.add_argument("--resume", action="store_true", help="continue from whichever stage it had reached")
+    add_body(parser)
+    for stage in ("dataset", "dynamics", "policy"):
+        parser.add_argument(f"--{stage}-config", type=Path, metavar="FILE", help="a YAML file of settings")
 
 
 def dataset(options: Namespace) -> None:
@@ -187,6 +195,20 @@ def policy(options: Namespace) -> None:
         return policy_training(runs, fleet)
 
     _run(options, configs, make, MEMORY_SETTINGS, shape_of)
+
+
+def motion(options: Namespace) -> None:
+    """From recordings to a folder for `--policy`: the dataset, then the dynamics model, then the policy."""
+    files = {stage: getattr(options, f"{stage}_config") for stage in ("dataset", "dynamics", "policy")}
+    for settings, file in zip((DatasetConfig, DynamicsConfig, PolicyConfig), files.values(), strict=True):
+        settings.load(file)  # a fault in the last file must not wait for the first stages
+    if not options.resume:
+        check_writable(options.output, folder=True)
+    data, model = options.output / "data", options.output / "dynamics"
+    shared = vars(options) | {"data": data, "dynamics": model, "backend": "learned", "seeds": None, "sweep": []}
+    for stage, output in ((dataset, data), (dynamics, model), (policy, options.output / "policy")):
+        if stage is not dataset or not data.exists():
+            stage(Namespace(**shared | {"output": output, "config": files[stage.__name__]}))
 
 
 def generator(options: Namespace) -> None:

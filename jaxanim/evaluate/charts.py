@@ -12,7 +12,8 @@ from jaxanim.evaluate.motion import MotionReport
 from jaxanim.evaluate.trials import distance
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ, Body
-from jaxanim.video import TARGET_GREEN, WRIST_RED, mark
+from jaxanim.rig.raster import mark
+from jaxanim.video import TARGET_GREEN, WRIST_RED
 
 METHODS = {
     "": "learned model",

@@ -14,12 +14,13 @@ from jaxanim.algorithm import Models
 from jaxanim.arrays import singles
 from jaxanim.fleet import Fleet
 from jaxanim.formats.video import frame_rate, read_timed
+from jaxanim.moves import Track
 from jaxanim.person import Person
 from jaxanim.picture.generator import SIDE
 from jaxanim.picture.painter import Painter
 from jaxanim.restage import Crop, Shot
 from jaxanim.rig.raster import sample
-from jaxanim.scene import Scene, Track
+from jaxanim.scene import Scene
 from jaxanim.train.lpips import LPIPS
 from jaxanim.video import Video
 

@@ -1,6 +1,7 @@
 """A checkpoint is a folder: `checkpoint.json` says what it is, and Orbax holds its arrays in `weights`.
 
-A training run is a folder of checkpoints named `step_N`, and stands for its newest wherever one is expected.
+A training run is a folder of checkpoints named `step_N`, and stands for its newest wherever one is expected. So does
+the folder that `train motion` writes its runs in.
 """
 
 import hashlib
@@ -72,7 +73,7 @@ def steps_of(run: Path) -> list[Path]:
 def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None = None) -> Checkpoint:
     """The shipped checkpoint of this kind and body, unless `path` names another, which must be for that body."""
     folder = shipped(kind if body in (None, "upper") else f"{kind}_{body}") if path is None else Path(path)
-    folder = [folder, *steps_of(folder)][-1]
+    folder = [folder, *steps_of(folder / kind), *steps_of(folder)][-1]
     label = read_label(folder / LABEL, "checkpoint", VERSION, remedy=f"`jaxanim train {kind}`")
     if label["kind"] != kind:
         raise InputError(f"{path} holds a {label['kind']} checkpoint. Name a {kind} one.")

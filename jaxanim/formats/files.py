@@ -5,10 +5,13 @@ import lzma
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from jaxanim.errors import InputError
 
@@ -67,18 +70,22 @@ def check_run_folder(folder: Path, resume: bool) -> None:
 
 
 @contextmanager
-def staged(path: Path, folder: bool = False) -> Iterator[Path]:
-    """A draft beside `path`, which takes its place only if the block succeeds."""
-    check_writable(path, folder)
+def staged(path: Path, folder: bool = False, replace: bool = False) -> Iterator[Path]:
+    """A draft beside `path`, which takes its place only if the block succeeds. A full folder's only with `replace`."""
+    if not replace:
+        check_writable(path, folder)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch:
-        draft = Path(scratch) / path.name
-        if folder:
-            draft.mkdir()
+    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}-"
+    for abandoned in path.parent.glob(f"{prefix}*"):
+        with suppress(OSError, Timeout), FileLock(abandoned / DRAFT, timeout=0):  # by a process that was killed
+            shutil.rmtree(abandoned)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as scratch, FileLock(Path(scratch, DRAFT)):
+        draft = Path(scratch, "new", path.name)
+        (draft if folder else draft.parent).mkdir(parents=True)
         yield draft
-        if folder and path.exists():
-            path.rmdir()
+        if path.is_dir():
+            path.rename(Path(scratch, "old")) if replace else path.rmdir()
         elif path.exists():
             shutil.copymode(path, draft)  # a private file stays private
         os.replace(draft, path)

@@ -27,13 +27,31 @@ def find_recordings(folder: Path) -> dict[Path, float | None]:
     )
     if not paths:
         raise InputError(f"{folder} holds no BVH, AMC or NPZ file. Name a folder of recordings.")
+    rates = _rates(folder)
+    return {path: rates.get(path) for path in paths}
+
+
+def _rates(folder: Path) -> dict[Path, float]:
     index = folder / "index.csv"
     rows = csv.DictReader(read_text(index).splitlines()) if index.exists() else ()
     try:
-        rates = {folder / row["file"]: float(row["true_fps"]) for row in rows if row.get("true_fps")}
+        return {folder / row["file"]: float(row["true_fps"]) for row in rows if row.get("true_fps")}
     except (KeyError, ValueError) as error:
         raise InputError(f"{index} needs a path under `file` and a number under `true_fps` ({error}).") from error
-    return {path: rates.get(path) for path in paths}
+
+
+def indexed_rate(path: Path) -> float | None:
+    """From an index.csv in one of the three folders above the recording."""
+    path = path.absolute()
+    return next((rate for folder in path.parents[:3] if (rate := _rates(folder).get(path))), None)
+
+
+def companions(path: Path) -> list[Path]:
+    """The other files that reading a recording may depend on."""
+    if kind_of(path) not in KINDS:
+        return []
+    skeletons = sorted(path.parent.glob("*.[aA][sS][fF]")) if kind_of(path) == ".amc" else []
+    return skeletons + [folder / "index.csv" for folder in path.absolute().parents[:3]]
 
 
 def read_recordings(path: Path, fps: float | None = None) -> Iterator[tuple[str, Recording]]:

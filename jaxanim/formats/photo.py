@@ -2,25 +2,30 @@
 
 import contextlib
 import io
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from jaxanim.errors import InputError
 from jaxanim.formats.files import reason
 
 PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".tif", ".tiff")
 MAX_PIXELS = 120_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
 pillow_heif.register_heif_opener()
 
 
-def read_photo(path: Path) -> UInt8[np.ndarray, "height width 3"]:
-    """Transparent parts become white."""
+def read_photo(path: Path, content: bytes | None = None) -> UInt8[np.ndarray, "height width 3"]:
+    """Transparent parts become white. With `content`, `path` only names it in messages."""
     try:
-        with Image.open(path) as stored:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path if content is None else io.BytesIO(content), formats=_FORMATS) as stored,
+        ):
             if stored.width * stored.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image = ImageOps.exif_transpose(stored)
@@ -46,5 +51,8 @@ def read_photo(path: Path) -> UInt8[np.ndarray, "height width 3"]:
     return np.array(white)
 
 
-def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *channel"]) -> None:
-    Image.fromarray(pixels).save(path, "PNG", compress_level=3)
+def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *channel"], comment: str | None = None) -> None:
+    text = PngImagePlugin.PngInfo()
+    if comment:
+        text.add_text("Comment", comment)
+    Image.fromarray(pixels).save(path, "PNG", compress_level=3, pnginfo=text)

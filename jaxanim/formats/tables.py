@@ -15,7 +15,7 @@ from jaxanim.formats.files import read_text
 
 
 def _column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[](s|sec|seconds|px|pixels)[)\]]", "", cell.lower()).strip())
 
 
 def _rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
@@ -37,6 +37,7 @@ def _rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
 def read_paths(path: Path, joints: Sequence[str]) -> dict[str, Float[np.ndarray, "_ 3"]]:
     """Rows of time, x and y for each of `joints` that has any. Empty cells are gaps; other columns are ignored."""
     header, rows, separator = _rows(path)
+    commas = separator != "," and any(re.fullmatch(r"\s*-?\d*,\d+\s*", cell) for _, row in rows for cell in row)
 
     def column(name: str) -> np.ndarray:
         if header.count(name) != 1:
@@ -44,6 +45,10 @@ def read_paths(path: Path, joints: Sequence[str]) -> dict[str, Float[np.ndarray,
         return np.array([number(line, (row + [""] * len(header))[header.index(name)]) for line, row in rows])
 
     def number(line: int, cell: str) -> float:
+        if commas and re.fullmatch(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*", cell):
+            raise InputError(
+                f"{path}, line {line}: {cell!r} may have a thousands separator. Use one decimal mark, and no other."
+            )
         try:
             value = float(cell if separator == "," else cell.replace(",", ".")) if cell.strip() else math.nan
         except ValueError:
@@ -69,8 +74,9 @@ def read_paths(path: Path, joints: Sequence[str]) -> dict[str, Float[np.ndarray,
     return paths
 
 
-def write_poses(path: Path, joints: Sequence[str], poses: Float[np.ndarray, "frame joint 2"], fps: float) -> None:
-    header = ",".join(["time", *(f"{joint}_{axis}" for joint in joints for axis in "xy")])
-    table = np.column_stack([np.arange(len(poses)) / fps, poses.reshape(len(poses), -1)])
+def write_table(
+    path: Path, columns: Sequence[str], times: Float[np.ndarray, "row"], values: Float[np.ndarray, "row column"]
+) -> None:
     with path.open("w") as file:
-        np.savetxt(file, table, ["%.4f"] + ["%.2f"] * poses[0].size, ",", header=header, comments="")
+        formats, header = ["%.4f"] + ["%.2f"] * len(columns), ",".join(["time", *columns])
+        np.savetxt(file, np.column_stack([times, values]), formats, ",", header=header, comments="")

@@ -1,10 +1,12 @@
 """Writing and reading video with PyAV."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,13 +15,14 @@ from jaxtyping import UInt8
 from PIL import Image
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import check_writable, reason, staged
+from jaxanim.formats.files import reason, staged
 from jaxanim.formats.photo import write_png
 
 if TYPE_CHECKING:
     from av.container import InputContainer
 
-Frame = UInt8[np.ndarray, "height width 3"]
+Frame = UInt8[np.ndarray, "height width channel"]
+"""RGB, or RGBA if it is transparent."""
 Writer = Callable[[Frame], None]
 VIDEOS = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".gif")
 SYNTHETIC = "Synthetic video, made by jaxanim from a single photo."
@@ -32,11 +35,14 @@ _ENCODERS = {
     ),
 }
 _BT709 = 1
+MAX_FRAME_PIXELS = 8192 * 4320
 GIF_FPS = 50
 """Browsers slow down any GIF that is faster."""
 
 
-def check_output(path: Path, fps: float) -> None:
+def check_output(path: Path, fps: float, transparent: bool = False) -> None:
+    if transparent and path.suffix.lower() not in (".webm", ""):
+        raise InputError("Only .webm files and folders of PNG frames can be transparent. Name one of those.")
     if path.suffix.lower() not in (*_ENCODERS, ".gif", ""):
         raise InputError(
             f"Cannot write {path.suffix} files. Name an .mp4, .webm or .gif file, or a folder for PNG frames."
@@ -45,16 +51,19 @@ def check_output(path: Path, fps: float) -> None:
         raise InputError(
             f"A GIF cannot play over {GIF_FPS} frames a second. Lower the frame rate, or write an .mp4 file."
         )
-    check_writable(path, folder=not path.suffix)
 
 
-def write_video(path: Path, chunks: Iterable[Iterable[Frame]], size: tuple[int, int], fps: float) -> None:
+def write_video(
+    path: Path, chunks: Iterable[Iterable[Frame]], size: tuple[int, int], fps: float, transparent: bool = False
+) -> None:
     """Each chunk is encoded on a thread while the next is computed. `path` changes only on success."""
-    check_output(path, fps)
+    check_output(path, fps, transparent)
     suffix = path.suffix.lower()
     with (
         staged(path, folder=not suffix) as draft,
-        (_movie if suffix in _ENCODERS else _gif if suffix else _pngs)(draft, size, fps) as write,
+        (partial(_movie, alpha=transparent) if suffix in _ENCODERS else _gif if suffix else _pngs)(
+            draft, size, fps
+        ) as write,
         ThreadPoolExecutor(1) as thread,
     ):
 
@@ -70,7 +79,7 @@ def write_video(path: Path, chunks: Iterable[Iterable[Frame]], size: tuple[int, 
 
 
 @contextmanager
-def _movie(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
+def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool) -> Iterator[Writer]:
     import av
 
     codec, options, container_options = _ENCODERS[path.suffix.lower()]
@@ -82,14 +91,14 @@ def _movie(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
         stream.width, stream.height = (side + side % 2 for side in size)
         context = stream.codec_context
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        stream.pix_fmt = "yuv420p"
+        stream.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
         converter = av.video.reformatter.VideoReformatter()
 
         def write(frame: Frame) -> None:
             if size != (stream.width, stream.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")
-            container.mux(stream.encode(converter.reformat(picture, format="yuv420p", dst_colorspace=_BT709)))
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
+            container.mux(stream.encode(converter.reformat(picture, format=layout, dst_colorspace=_BT709)))
 
         yield write
         container.mux(stream.encode())
@@ -123,7 +132,7 @@ def _gif(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
 @contextmanager
 def _pngs(folder: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
     numbers = itertools.count()
-    yield lambda frame: write_png(folder / f"{next(numbers):06d}.png", frame)
+    yield lambda frame: write_png(folder / f"{next(numbers):06d}.png", frame, SYNTHETIC)
 
 
 @contextmanager
@@ -131,16 +140,18 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
     import av
 
     try:
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             yield container
     except (OSError, av.FFmpegError, IndexError) as error:
         raise InputError(f"Cannot read {path} as a video: {reason(error)}. Check the path and the file.") from error
 
 
-def read_timed(path: Path) -> Iterator[tuple[float, Frame]]:
+def read_timed(path: Path, longest: float = math.inf) -> Iterator[tuple[float, Frame]]:
     """Frames as a player shows them, each with its time since the first, which need not be evenly spaced."""
     with _opened(path) as container:
         first, last, stream = None, -1.0, container.streams.video[0]
+        if (container.duration or 0) / 1e6 > longest or stream.width * stream.height > MAX_FRAME_PIXELS:
+            raise InputError(f"{path} is over {longest:g} s long, or its frames are over 8K. Cut it down.")
         for number, frame in enumerate(container.decode(stream)):
             time = number / float(stream.guessed_rate or 30) if frame.time is None else frame.time
             first = time if first is None else first

@@ -21,10 +21,14 @@ def to_rgb(words: UInt32[AnyArray, "height width"]) -> UInt8[np.ndarray, "height
     return cv2.cvtColor(np.asarray(words)[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB)
 
 
+def chunk_for(fleet: Fleet) -> int:
+    return fleet.size * (4 if on_cpu() else 16)
+
+
 class Painter:
     def __init__(self, rig: Rig, generator: Generator | None, fleet: Fleet, chunk: int | None = None) -> None:
         """`rig` is fresh from `assemble`. `chunk` frames come from each call."""
-        self.fleet, self.chunk = fleet, chunk or fleet.size * (4 if on_cpu() else 16)
+        self.fleet, self.chunk = fleet, chunk or chunk_for(fleet)
         self.rig, self.generator = fleet.put((rig, generator))
         rest = next(self.chunks(np.asarray(rig.keypoints)[None], np.asarray(rig.depth)[None]))
         self.rig = self.rig.replace(rest=fleet.put(np.asarray(rest)[0]))

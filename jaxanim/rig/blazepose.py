@@ -1,6 +1,7 @@
 """Google's BlazePose networks under LiteRT: people, their landmarks and mask, and hands."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ MODELS = Wheel(
         ),
     },
 )
+_ONE_AT_A_TIME = threading.Lock()
 _PAIRS = {"ear": 7, "mouth": 9, "shoulder": 11, "elbow": 13, "wrist": 15, "pinky": 17, "index": 19, "hip": 23}
 _PAIRS |= {"knee": 25, "ankle": 27, "foot": 31}
 LANDMARKS = {"nose": 0} | {
@@ -71,13 +73,14 @@ def _network(name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
     from ai_edge_litert.interpreter import Interpreter
 
     interpreter = Interpreter(model_content=MODELS.read(f"{name}.tflite"), num_threads=1)
-    with _quiet_stderr():
+    with _ONE_AT_A_TIME, _quiet_stderr():
         interpreter.allocate_tensors()
 
     def run(crop: np.ndarray) -> list[np.ndarray]:
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], crop[None])
-        interpreter.invoke()
-        return [interpreter.get_tensor(output["index"])[0] for output in interpreter.get_output_details()]
+        with _ONE_AT_A_TIME:
+            interpreter.set_tensor(interpreter.get_input_details()[0]["index"], crop[None])
+            interpreter.invoke()
+            return [interpreter.get_tensor(output["index"])[0] for output in interpreter.get_output_details()]
 
     return run
 

@@ -1,5 +1,6 @@
 """A photo cut into layers that can move apart: the filled background, the trunk, and three pieces for each limb."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
@@ -35,6 +36,7 @@ from jaxanim.rig.trunk import core, trunk_layer, trunk_mask
 WORKING_TORSO_PX = 180
 """Cutting is done at this scale, so it takes the same time for any photo. Textures keep the photo's own detail."""
 _PATCH_PIXELS = 90_000
+_FILLER = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +51,14 @@ class Cutout:
     radii: Float[np.ndarray, "effector 3"]
     claims: list[Mask]
     """The photo's pixels that each layer took."""
-    background: Layer
+    filling: Future
+    """The background takes longest, so it is filled on a thread while the caller goes on."""
     layers: list[Layer]
     """The trunk, then three pieces for each limb."""
+
+    @property
+    def background(self) -> Layer:
+        return self.filling.result()
 
     def keypoints(self) -> Float[np.ndarray, "joint 2"]:
         """In the photo's pixels."""
@@ -218,6 +225,6 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
         replace(marks, points=points),
         np.stack([limb.radii for limb in limbs]),
         [trunk, *(piece for limb in limbs for piece in limb.pieces)],
-        _background(view, limbs, plate),
+        _FILLER.submit(_background, view, limbs, plate),
         [upright, *(layer for pieces in cut for layer in pieces)],
     )

@@ -1,11 +1,15 @@
 """Painting what the photo does not show."""
 
+import threading
+
 import cv2
 import numpy as np
 from jaxtyping import Float
 
 from jaxanim.rig.raster import Mask, Picture, blur, grow
 
+_ONE_AT_A_TIME = threading.Lock()
+"""PatchMatch seeds one random generator for the whole process."""
 _PLAIN = 2.0
 """Below this much texture, in grey levels, a smooth fill looks better than copied patches."""
 
@@ -48,9 +52,10 @@ def textured_fill(image: Picture, known: Mask, wanted: Mask, pixels: int) -> Flo
     barred = (small(~known) > 0) & ~hole
     if not grow(~hole & ~barred, -4).any():  # no whole patch to copy
         return filled
-    patches = patch_match.inpaint(
-        small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3
-    )
+    with _ONE_AT_A_TIME:
+        patches = patch_match.inpaint(
+            small(filled).round().astype("u1"), hole.astype("u1"), global_mask=barred.astype("u1"), patch_size=3
+        )
     patches = cv2.resize(
         np.where(barred[..., None], small(filled), patches), (width, height), interpolation=cv2.INTER_CUBIC
     )

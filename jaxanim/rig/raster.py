@@ -108,3 +108,10 @@ def resample(
         image = cv2.resize(image, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
     matrix = np.column_stack([np.diag(factor / scale), (corner + 0.5) * factor - 0.5])
     return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
+
+
+def mark(picture: np.ndarray, points: Points, colour: tuple[int, int, int], radius: float) -> None:
+    """Draw an opaque dot at each point that is given and near the picture."""
+    for point in _fixed(points[(np.abs(points) < 1e5).all(axis=1)])[0].tolist():
+        size = round(radius * 2**_SUBPIXEL_BITS)
+        cv2.circle(picture, point, size, (*colour, 255), -1, cv2.LINE_AA, shift=_SUBPIXEL_BITS)
