@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Rewrites recordings as .npz files whose 2D keypoints miss the projected joints, by an amount that depends on the pose.
+"""Rewrites recordings as .npz files whose 2D keypoints miss the projected joints, by amounts that depend on pose.
 
 A wrist is found beyond the joint, on the hand; an elbow is found outside its bend; a shoulder rises with its arm.
 """

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxanim import __version__
-from jaxanim.cli import animate, measure, train
+from jaxanim.cli import animate, measure, pages, train
 from jaxanim.errors import BenchError, InputError, TrainingError
 
 
@@ -22,7 +22,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="jaxanim", description="One photo of a person in; a physically plausible video out.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (animate, train, measure):
+    for module in (animate, pages, train, measure):
         module.add_commands(commands)
     return parser
 

@@ -1,0 +1,1 @@
+"""The local pages: the live one, and the preference study."""
