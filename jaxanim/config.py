@@ -24,7 +24,7 @@ class Settings(BaseModel):
 
     @classmethod
     def load(
-        cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None, base: Self | None = None
+        cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None, base: "Settings | None" = None
     ) -> Self:
         """The defaults or `base`, then a YAML file, then overrides with dotted names such as `reward.task`."""
         values = read_yaml(Path(path)) if path else None

@@ -268,4 +268,4 @@ class Greeting:
         swell = minimum_jerk((times - 0.6) / 0.5) * minimum_jerk((lowering + 0.2 - times) / 0.5)
         swing = np.outer(swell * np.sin(2 * np.pi * 1.7 * times), [0.14 * outwards * arm, 0.02 * arm])
         rows = np.column_stack([times, shoulders[side] + [outwards * out, -up] + swing])
-        Timeline(Track(*[None] * side, rows), At(lowering), Rest([name])).write(plan, now)
+        Timeline(Track(right=rows) if side else Track(left=rows), At(lowering), Rest([name])).write(plan, now)

@@ -12,7 +12,7 @@ from flax import struct
 from jaxtyping import Float
 
 from jaxanim.algorithm import Models
-from jaxanim.arrays import stack, take
+from jaxanim.arrays import AnyArray, stack, take
 from jaxanim.control.advance import Cue, perform
 from jaxanim.control.policy import Character, Portrait, motor_torque
 from jaxanim.devices import on_cpu
@@ -22,9 +22,9 @@ STEPS = 32
 
 
 class Performance(struct.PyTreeNode):
-    pose: Float[np.ndarray, "*batch step joint 2"]
-    depth: Float[np.ndarray, "*batch step joint"]
-    torque: Float[np.ndarray, "*batch step dof"]
+    pose: Float[AnyArray, "*batch step joint 2"]
+    depth: Float[AnyArray, "*batch step joint"]
+    torque: Float[AnyArray, "*batch step dof"]
     """What the motors apply during the step that leaves each pose."""
 
 

@@ -14,7 +14,7 @@ from jaxtyping import Float, UInt8
 
 from jaxanim import console, devices
 from jaxanim.algorithm import Actor, Models
-from jaxanim.arrays import take
+from jaxanim.arrays import AnyArray, take
 from jaxanim.backdrop import PHOTO, TRANSPARENT, unmixed
 from jaxanim.control.goal import WINDOW
 from jaxanim.errors import InputError
@@ -68,8 +68,9 @@ class Video:
         for video, performance in zip(videos, rehearse(videos[0].models, parts) if videos else (), strict=True):
             video._performed[:] = [performance]
 
-    def _resampled(self, steps: np.ndarray) -> np.ndarray:
+    def _resampled(self, values: AnyArray) -> np.ndarray:
         """From control steps to frames."""
+        steps = np.asarray(values)
         places = (self.times * CONTROL_HZ).round(6)
         first, share = places.astype(int), (places % 1).reshape(-1, *[1] * (steps.ndim - 1))
         return np.where(
@@ -135,7 +136,7 @@ class Video:
     def leaves_frame(self) -> bool:
         """Whether a wrist that starts in the picture goes out of it."""
         wrists = self._canvas.from_photo(self.poses[:, self._body.effector_index])
-        inside = ((wrists >= 0) & (wrists < self.size)).all(axis=-1)
+        inside = np.asarray(((wrists >= 0) & (wrists < self.size)).all(axis=-1))
         return bool((inside[0] & ~inside).any())
 
     @property

@@ -17,7 +17,7 @@ from jaxanim import devices  # noqa: E402
 from jaxanim.cli.main import main  # noqa: E402
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
-devices.use_device()
+devices.use_device(count=2)
 devices.keep_compiled_programs()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -44,6 +44,13 @@ def person():
     return jaxanim.Person.example()
 
 
+@pytest.fixture(scope="session")
+def whole_person():
+    from jaxanim.train.mannequin import standing
+
+    return jaxanim.Person(*standing())
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
@@ -60,6 +67,14 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+def joint(video, name):
+    return video.poses[:, video.joints.index(name)]
+
+
+def miss(video, name, point):
+    return np.linalg.norm(joint(video, name) - point, axis=-1) / video.torso
 
 
 @contextmanager

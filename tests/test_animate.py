@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from conftest import compilations
+from conftest import compilations, joint, miss
 
 import jaxanim
 from jaxanim import Push, Reach, Torque, Track, animate
@@ -14,14 +14,6 @@ from jaxanim.rig.raster import grow, stroke
 
 TARGET = (690, 230)
 SMALL = {"size": 256}
-
-
-def joint(video, name):
-    return video.poses[:, video.joints.index(name)]
-
-
-def miss(video, name, point):
-    return np.linalg.norm(joint(video, name) - point, axis=-1) / video.torso
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +171,25 @@ def test_tiles_paint_exactly_what_a_whole_pass_does(models, reach, monkeypatch):
         rig, models.generator, np.float32(keypoints), reach.depths[40]
     )
     assert np.quantile(np.abs(np.asarray(whole, int)[: reach.size[1]] - reach.frames[40]), 0.9999) <= 1
+
+
+def test_a_still_pose_gives_identical_frames(person, models, reach):
+    from jaxanim.fleet import Fleet
+    from jaxanim.picture.painter import Painter
+
+    rig = reach.actor.rig
+    keypoints = np.tile((reach.poses[40] + 0.5) * 256 / 896 - 0.5, (9, 1, 1))
+    frames = Painter(rig.replace(rest=rig.photo), models.generator, Fleet.of()).frames(
+        keypoints, reach.depths[[40] * 9]
+    )
+    assert (frames == frames[0]).all()
+
+
+def test_the_generator_leaves_the_face_the_hands_and_the_background_alone(person, models):
+    goal, options = Reach(left=(470, 400)), {"seconds": 1.5, **SMALL}
+    painted, plain = (animate(person, goal, models=own, **options) for own in (models, models.replace(generator=None)))
+    changed, scale = (painted.frames[-1] != plain.frames[-1]).any(axis=-1), 256 / 896
+    assert changed.sum() > 200
+    for name in ("head", "left_wrist"):
+        assert not changed[stroke(changed.shape, scale * joint(plain, name)[-1:], 0.12 * plain.torso * scale)].any()
+    assert not changed[:, :60].any()

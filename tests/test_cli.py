@@ -58,6 +58,14 @@ def test_a_target_out_of_reach_is_reported(cli):
         ("--torque 1:left_wrist:0,0,1", "Choose one of"),
         ("--track missing.csv", "No such file"),
         ("--seconds 0", "seconds is 0"),
+        ("--gesture moonwalk", "Choose one of"),
+        ("--gesture wave --left 1,2", "one goal"),
+        ("--left-ankle 400,600", "--body full"),
+        ("--body full", "both legs"),
+        ("--follow notes.jpg", "Cannot read"),
+        ("--background transparent", ".webm"),
+        ("--background ultraviolet", "colour"),
+        ("--devices 99", "99 devices"),
         ("--size 99999", "size is"),
         ("--policy missing", "not a checkpoint"),
         ("--save-poses out.mp4", "overwrite"),
@@ -105,7 +113,7 @@ def test_bench_results_compare_at_equal_settings(cli, tmp_path):
             {"workload": "env", "batch": batch, "precision": "float32", "devices": 1, "median": rate}
             for batch in (8, rate)
         ]
-        (tmp_path / name).write_text(json.dumps({"rows": rows}))
+        (tmp_path / name).write_text(json.dumps({"rows": rows, "body": "upper"}))
     output = cli("bench", "--compare", "a.json", "b.json")[1]
     assert output.count("2.50×") == 1
 
@@ -126,7 +134,8 @@ def test_the_detector_finds_a_real_wrist_at_its_target(real_data, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["arms_cropped.png", "head_cropped.jpg", "head_only.jpg", "no_person.jpg", "side_view.jpg"]
+    "name",
+    ["arms_cropped.png", "head_cropped.jpg", "head_only.jpg", "no_person.jpg", "several_skiers.jpg", "side_view.jpg"],
 )
 def test_real_photos_that_cannot_work_are_refused(real_data, name):
     with pytest.raises(jaxanim.InputError, match="Use "):

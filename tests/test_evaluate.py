@@ -1,15 +1,22 @@
 import json
+import subprocess
+import sys
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import jaxanim
-from jaxanim.bench import workloads
-from jaxanim.bench.timing import Workload, measure
+from jaxanim.bench import stepping
+from jaxanim.bench.flops import matrix_flops
+from jaxanim.bench.timing import measure
+from jaxanim.errors import BenchError
 from jaxanim.evaluate import tasks
-from jaxanim.evaluate.pictures import compare
+from jaxanim.evaluate.pictures import compare, flicker
 from jaxanim.evaluate.tracking import Takes
+from jaxanim.fleet import Fleet
 from jaxanim.formats.video import read_video
 from jaxanim.motion.body import UPPER
 from jaxanim.train.clips import generate_clips
@@ -49,7 +56,7 @@ def test_task_measures_pass_the_shipped_policy_and_fail_a_limp_one(models, rng):
 
 def test_redrawing_a_clip_beats_its_frozen_first_frame(person, models, tmp_path):
     jaxanim.animate(person, seconds=1.3, size=256).save(tmp_path / "wave.mp4")
-    comparison = compare(models, tmp_path / "wave.mp4", seconds=2)
+    comparison = compare(models, tmp_path / "wave.mp4", seconds=2, fleet=Fleet.of())
     figures = comparison.score(LPIPS.load(blocks=2), samples=2)
     assert figures["psnr_layers"] > figures["psnr_frozen"]
     assert max(figures["lpips"], figures["lpips_wrists"]) < figures["lpips_frozen"]
@@ -57,10 +64,41 @@ def test_redrawing_a_clip_beats_its_frozen_first_frame(person, models, tmp_path)
 
 
 def test_a_bench_row_counts_its_work_and_refuses_a_wrong_result():
-    workload = workloads.environment("env", jaxanim.envs.recipe("all"), batch=4)
+    workload = stepping.environment("upper", "learned", 8, Fleet.of())
     (episodes, _), rewards = workload.call()
     assert rewards.size == workload.count
-    assert episodes.step.max() > 0
-    assert len(measure(workload, samples=2, seconds=0)["samples"]) == 2
-    with pytest.raises(FloatingPointError):
-        measure(Workload("broken", 1, "steps", 1, lambda: np.array(np.nan)), samples=1, seconds=0)
+    row = measure(workload, samples=2, seconds=0)
+    assert (len(row["samples"]), row["devices"]) == (2, 2)
+    assert 30_000 < row["flops_per_s"] / row["median"] < 80_000  # twice the model's 24,000 weights
+    frozen = episodes.replace(
+        character=episodes.character.replace(state=jax.tree.map(np.zeros_like, episodes.character.state))
+    )
+    for wrong in (((frozen, None), rewards), ((episodes, None), np.nan * rewards)):
+        with pytest.raises(BenchError):
+            measure(replace(workload, call=lambda wrong=wrong: wrong), samples=1, seconds=0)
+
+
+def test_flops_count_every_turn_of_a_loop():
+    def twice(image, kernel, matrix):
+        image = jax.lax.conv(image, kernel, (1, 1), "SAME")
+        return image, jax.lax.scan(lambda carry, _: (carry @ matrix, None), matrix, length=5)[0]
+
+    traced = jax.make_jaxpr(twice)(np.ones((1, 3, 8, 8)), np.ones((4, 3, 3, 3)), np.ones((6, 6)))
+    assert matrix_flops(traced.jaxpr) == 2 * 64 * 4 * 27 + 5 * 2 * 6**3
+
+
+def test_the_bench_command_writes_its_json_plot_and_trace(tmp_path):
+    files = ["--json", "bench.json", "--plot", "bench.png", "--trace", "trace"]
+    command = [sys.executable, "-m", "jaxanim", "bench", "--quick", "--only", "matmul", *files]
+    assert "FLOP/s" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    result = json.loads((tmp_path / "bench.json").read_text())
+    assert result["matmul_flops_per_s"] == result["rows"][0]["median"]
+    assert "env_steps_per_s" not in result
+    assert Image.open(tmp_path / "bench.png").width > 400
+    assert list((tmp_path / "trace").rglob("*.xplane.pb"))
+
+
+def test_flicker_sees_noise_but_not_motion(person, rng):
+    moving = np.stack([person.photo[150:406, 300 + shift :][:, :256] for shift in range(0, 12, 2)])
+    noisy = (moving + rng.normal(0, 6, (6, 1, 1, 1))).clip(0, 255).astype(np.uint8)
+    assert flicker(moving) < 0.5 < 3 < flicker(noisy)

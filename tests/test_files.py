@@ -1,18 +1,23 @@
+import subprocess
+import sys
 import zipfile
+from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 
 from jaxanim.errors import InputError
 from jaxanim.formats import downloads
 from jaxanim.formats.checkpoint import LABEL, open_checkpoint, save_checkpoint
+from jaxanim.formats.files import staged
 from jaxanim.formats.photo import read_photo
 from jaxanim.formats.tables import read_paths
-from jaxanim.formats.video import read_video, write_video
+from jaxanim.formats.video import read_timed, read_video, write_video
+from jaxanim.formats.yaml_file import read_yaml
 
 WRISTS = ("left_wrist", "right_wrist")
 PICTURE = np.kron(
@@ -50,6 +55,7 @@ def test_16_bit_grey_is_scaled_and_transparency_is_white(tmp_path):
         "time,left_wrist_x,left_wrist_y\n0,1.5,2\n0.5,3,4\n",
         "\ufeffTime;Left Wrist X;LEFT_WRIST_Y\r\n0;1,5;2\r\n\r\n0,5;3;4\r\n;;\r\n",
         'My wave\n\nnote, time, left_wrist_y, left_wrist_x\n"a, b", 0, 2, 1.5\n,0.2,,\n,0.5,4,3\n',
+        "sep=;\r\nTime (s);left_wrist_x [px];left wrist y\r\n0;1,5;2\r\n0,5;3;4\r\n",
         "time\tleft_wrist_x\tleft_wrist_y\tright_wrist_x\tright_wrist_y\n0\t1.5\t2\n0.5\t3\t4\t\t\n",
     ],
 )
@@ -139,3 +145,114 @@ def test_model_files_download_once_and_are_verified(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXANIM_MODELS", str(index))
     with pytest.raises(InputError, match="missing or altered"):
         toy.read("net.bin")
+
+
+def test_a_colour_profile_is_applied(tmp_path):
+    srgb = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    red, blue = srgb.index(b"rXYZ"), srgb.index(b"bXYZ")
+    srgb[red : red + 4], srgb[blue : blue + 4] = b"bXYZ", b"rXYZ"  # a space whose first channel is blue
+    found = saved(tmp_path, Image.fromarray(PICTURE[..., ::-1]), "a.png", icc_profile=bytes(srgb))
+    assert np.abs(found.astype(int) - PICTURE).max() <= 2
+
+
+def test_grey_16_bit_colour_and_odd_names_read_as_the_clean_file(tmp_path):
+    import cv2
+
+    cv2.imwrite(str(tmp_path / "deep.png"), PICTURE[..., ::-1].astype(np.uint16) * 257)
+    assert (read_photo(tmp_path / "deep.png") == PICTURE).all()
+    assert (saved(tmp_path, Image.fromarray(PICTURE[..., 0]), "a.png") == PICTURE[..., :1]).all()
+    assert (saved(tmp_path, Image.fromarray(PICTURE), "-été [1] 写真 %d.JPG", format="PNG") == PICTURE).all()
+
+
+def test_a_photo_beyond_the_limit_is_refused_unread(tmp_path):
+    Image.new("1", (13_000, 10_000)).save(tmp_path / "vast.png")
+    with pytest.raises(InputError, match="120 megapixels"):
+        read_photo(tmp_path / "vast.png")
+
+
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF"]), st.floats(0, 1), st.binary(max_size=8))
+def test_any_damaged_photo_is_read_or_refused(tmp_path_factory, kind, place, junk):
+    path = tmp_path_factory.mktemp("photo") / "a"
+    Image.fromarray(PICTURE).save(path, kind)
+    content = path.read_bytes()
+    path.write_bytes(content[: int(place * len(content))] + junk + content[int(place * len(content)) + 8 :])
+    try:
+        assert read_photo(path).shape[2] == 3
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def test_a_phones_rotation_and_uneven_frame_times_are_kept(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 30)
+        stream.width, stream.height, stream.codec_context.time_base = 48, 64, Fraction(1, 1000)
+        stream.set_display_rotation(-90)
+        for milliseconds in (500, 530, 600, 900):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(np.rot90(PICTURE)), "rgb24")
+            frame.pts, frame.time_base = milliseconds, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    times, frames = zip(*read_timed(tmp_path / "a.mp4"), strict=True)
+    np.testing.assert_allclose(times, [0, 0.03, 0.1, 0.4], atol=1e-3)
+    assert np.abs(frames[0].astype(int) - PICTURE).mean() < 6
+
+
+def test_a_thousands_separator_is_called_ambiguous(tmp_path):
+    (tmp_path / "a.csv").write_text("time;left_wrist_x;left_wrist_y\n0,5;1.200;3\n")
+    with pytest.raises(InputError, match="thousands"):
+        read_paths(tmp_path / "a.csv", WRISTS)
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.integers(-9999, 9999).map(lambda own: own / 100)] * 3), min_size=1, max_size=5),
+    separator=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    start=st.sampled_from(["", "\ufeff", "A title\n\n"]),
+)
+def test_any_table_reads_back_in_any_dialect(tmp_path_factory, rows, separator, ending, start):
+    lines = [separator.join(map(str, row)) for row in [("Time", "Left wrist X", " left_wrist_y"), *rows]]
+    text = start + ending.join(lines).replace(".", "," if separator == ";" else ".")
+    path = tmp_path_factory.mktemp("csv") / "a.csv"
+    path.write_bytes(text.encode())
+    assert read_paths(path, WRISTS)["left_wrist"].tolist() == list(map(list, rows))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_yaml_reads_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_bytes("photo: é.jpg\r\n\r\nsize: 5\r\n".encode(encoding))
+    assert read_yaml(tmp_path / "a.yaml") == {"photo": "é.jpg", "size": 5}
+
+
+LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LAUGHS, "unfolds"),
+        ("&a [*a]", "unfolds"),
+        ("[" * 2000, "not valid"),
+        ("a: 1\na: 2", "line 2 gives a a second time"),
+        ('a: "C:\\Users\\me"', "single quotes"),
+        ("a:\n\tb: 1", "spaces"),
+        ("a: !!python/name:os.getcwd", "not valid"),
+        ("#" * 4_000_001, "over 4 MB"),
+    ],
+    ids=range(8),
+)
+def test_bad_yaml_names_its_cause(tmp_path, text, message):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_yaml(tmp_path / "a.yaml")
+
+
+def test_the_draft_of_a_killed_process_is_cleared_and_a_live_one_is_not(tmp_path):
+    code = "import os, pathlib, sys; from jaxanim.formats.files import staged\n"
+    code += "with staged(pathlib.Path(sys.argv[1])): os._exit(1)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "a"])
+    assert len(list(tmp_path.iterdir())) == 1
+    with staged(tmp_path / "a") as first:
+        with staged(tmp_path / "a") as second:
+            second.write_text("second")
+        first.write_text("first")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]

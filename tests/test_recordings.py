@@ -8,8 +8,10 @@ from jaxanim.errors import InputError
 from jaxanim.formats.mocap import find_recordings, read_recording
 from jaxanim.motion.body import UPPER
 from jaxanim.motion.kinematics import keypoints_of_motion
-from jaxanim.motion.retarget import recorded_keypoints, retarget
+from jaxanim.motion.landmarks import recorded_keypoints
+from jaxanim.motion.retarget import retarget
 from jaxanim.train.clips import generate_clips, is_arm_work, split
+from jaxanim.train.dataset import Dataset
 from jaxanim.train.simulate import reproduction_error
 
 # name, offset, children. Y is up and the person faces +Z; at rest the arms hang.
@@ -140,6 +142,7 @@ def test_the_dataset_command_skips_what_it_cannot_read(cli, tmp_path):
     assert status == 0
     assert "2 train, 1 validation, 1 test" in output
     assert "Skipped broken.bvh" in messages
+    assert "not a whole BVH" in Dataset.load(tmp_path / "data").notes["skipped"]["broken.bvh"]
 
 
 def test_real_recordings_from_every_exporter_fit(real_data):

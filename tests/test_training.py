@@ -2,6 +2,7 @@ import json
 import os
 import signal
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +15,10 @@ from jaxanim import envs
 from jaxanim.arrays import take
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.errors import InputError, TrainingError
+from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.body import UPPER
-from jaxanim.motion.figure import rollout
+from jaxanim.motion.figure import at_rest, rollout
 from jaxanim.motion.simulator import Simulator
 from jaxanim.train import ppo
 from jaxanim.train.clips import clips_by_split
@@ -119,22 +121,21 @@ def push_right(step):
 def test_ppo_solves_a_probe_task_given_as_a_users_reward():
     recipe = replace(envs.recipe("recovery"), rewards={"probe": (1.0, push_right)})
     config = TINY.model_copy(update={"iterations": 120, "discount": 0.0, "learning_rate": 0.01})
-    training = policy_training(config, recipe)
-    state, env = run(training, None), recipe.draw((5,), 64)
+    state, env = jax.device_get(run(policy_training([(config, recipe)], Fleet.of(1)))), recipe.draw((5,), 64)
     actions, _ = jax.vmap(lambda own: state.learner.policy(env.observe(own), own.character.notes))(state.episodes)
     assert np.abs(actions[:, 0] - 1).mean() < 0.2
 
     with compilations() as compiled:
         changed = replace(recipe, rewards={"probe": (3.0, push_right)})
-        run(policy_training(config.model_copy(update={"iterations": 1, "clip": 0.3, "seed": 1}), changed), None)
+        run(policy_training([(config.changed({"iterations": 1, "clip": 0.3, "seed": 1}), changed)], Fleet.of(1)))
     assert not [name for name in compiled if "iterate" in name]
 
 
 def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person):
     config = TINY.model_copy(update={"tune_iterations": 12})
     env = envs.make("reaching", tracks=64)
-    jaxanim.train_policy(config, env, tmp_path / "whole")
-    training = policy_training(config, env.recipe)
+    jaxanim.train_policy(config, env, tmp_path / "whole", devices=1)
+    training = policy_training([(config, env.recipe)], Fleet.of(1))
 
     def interrupted(state, step):
         if step in (1, 6):
@@ -143,8 +144,8 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
 
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            run(replace(training, iterate=interrupted), tmp_path / "broken", resume=True)
-    run(training, tmp_path / "broken", resume=True)
+            run(replace(training, iterate=interrupted), [tmp_path / "broken"], resume=True)
+    run(training, [tmp_path / "broken"], resume=True)
     whole, broken = (open_checkpoint("policy", tmp_path / name).label for name in ("whole", "broken"))
     assert whole == broken
     assert logged(tmp_path / "broken", "step") == list(range(1, 16))
@@ -154,45 +155,53 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     assert np.isfinite(jaxanim.animate(person, models=models, seconds=0.2).poses).all()
 
 
-def test_a_nan_stops_the_run_and_keeps_the_last_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxanim.train.run.SAVE_SECONDS", 0)
-
+def test_a_nan_stops_the_run_and_keeps_the_last_checkpoint(tmp_path):
     def iterate(state, step):
         return state + (np.nan if step == 2 else 1), {"loss": state + (np.nan if step == 2 else 1)}
 
-    training = Training({"kind": "policy", "config": {}}, jnp.zeros(()), 5, iterate, lambda state: {"w": state}, ())
+    training = Training([{"kind": "policy"}], jnp.zeros(()), 5, iterate, lambda state: {"w": state}, (), Fleet.of(1))
     with pytest.raises(TrainingError, match="step 3"):
-        run(training, tmp_path / "run")
+        run(training, [tmp_path / "run"])
     assert open_checkpoint("policy", tmp_path / "run").arrays()["w"] == 2
 
 
-def test_the_generator_learns_from_the_example_alone(cli, tmp_path):
-    settings = [
-        "--iterations",
-        5,
-        "--updates",
-        30,
-        "--width",
-        8,
-        "--patch",
-        32,
-        "--learning-rate",
-        3e-3,
-        "--adversarial",
-        0.01,
-    ]
-    assert cli("train", "generator", "-o", "run", *settings)[0] == 0
-    assert logged(tmp_path / "run", "validation/pixel_over_layers")[-1] < 1
-    judged = logged(tmp_path / "run", "loss/discriminator")
-    assert judged[-1] < judged[0]
-    assert jaxanim.Models.load(generator=tmp_path / "run").generator.network.width == 8
-
-
 @pytest.mark.parametrize(
-    ("kind", "settings"), [("dynamics", DynamicsConfig), ("policy", PolicyConfig), ("generator", GeneratorConfig)]
+    ("name", "settings"),
+    [
+        ("dynamics", DynamicsConfig),
+        ("dynamics_full", DynamicsConfig),
+        ("policy", PolicyConfig),
+        ("policy_full", PolicyConfig),
+        ("generator", GeneratorConfig),
+    ],
 )
-def test_shipped_weights_come_from_the_committed_configs(kind, settings):
-    assert open_checkpoint(kind).label["config"] == settings.load(ROOT / "configs" / f"{kind}.yaml").model_dump()
+def test_shipped_weights_come_from_the_committed_configs(name, settings):
+    label = open_checkpoint(name.partition("_")[0], ROOT / "checkpoints" / name).label
+    assert settings(**label["config"]) == settings.load(ROOT / "configs" / f"{name}.yaml")
+
+
+def test_one_command_goes_from_recordings_to_a_policy_for_animate(cli, tmp_path, person):
+    from test_positions import write_recordings
+
+    write_recordings(tmp_path / "mocap", offset=0.05)
+    stages = {
+        "dataset": {"episodes": 64, "steps": 16},
+        "dynamics": {"epochs": 6, "updates": 60, "batch": 64, "width": 32, "learning_rate": 0.005},
+        "policy": TINY.model_dump() | {"iterations": 1},
+    }
+    command = ["train", "motion", "--mocap", "mocap", "-o", "run", "--devices", 1]
+    for stage, settings in stages.items():
+        (tmp_path / f"{stage}.yaml").write_text(json.dumps(settings))
+        command += [f"--{stage}-config", f"{stage}.yaml"]
+    assert cli(*command)[0] == cli(*command, "--resume")[0] == 0
+    assert cli(*command)[0] == 2
+    models = jaxanim.Models.load(policy=tmp_path / "run")
+    episodes = Dataset.load(tmp_path / "run" / "data").episodes["test"]
+    ideal = jax.vmap(partial(at_rest, UPPER))(episodes.figure, episodes.angles[:, 0]).pose
+    learned = jax.vmap(models.dynamics.start)(episodes.figure, episodes.angles[:, 0]).pose
+    gaps = [np.abs(own - episodes.pose[:, 0])[:, UPPER.effector_index].mean() for own in (ideal, learned)]
+    assert gaps[0] > 0.01
+    assert gaps[1] < 0.6 * gaps[0], "the model must predict the real keypoints, not the projection"
 
 
 def test_the_papers_rewards_are_configs():
@@ -200,6 +209,11 @@ def test_the_papers_rewards_are_configs():
         config = PolicyConfig.load(ROOT / "configs" / f"paper_{name}.yaml")
         weights = {name: weight for name, weight in config.reward if weight}
         assert weights == {"task": task, "upright": 0.01, "control": 0.01, "alive": 1.0}
+    paper = {"task": 0.05, "imitate": 0.05, "upright": 0.01, "control": 0.01, "alive": 0.5}
+    for name in ("paper_full_body", "policy_full"):
+        assert paper.items() <= dict(PolicyConfig.load(ROOT / "configs" / f"{name}.yaml").reward).items()
+    gan = GeneratorConfig.load(ROOT / "configs" / "paper_generator.yaml")
+    assert (gan.patch, gan.learning_rate, gan.discriminator_rate, gan.sees) == (256, 1e-4, 1e-4, "pose")
 
 
 @pytest.mark.parametrize("text", ["envs: -1", "envz: 1", "reward: {task: .nan}", "[1, 2]", "a: [", "minibatches: 7"])

@@ -53,7 +53,7 @@ class Take:
         """As the steps of a script."""
         path, steps = np.array(self.targets), list[dict[str, Any]]()
         for number, name in enumerate(list(LIMBS)[: len(self.rest)]):
-            moved = np.diff(path[:, number], axis=0, prepend=path[:1, number], append=path[-1:, number]).any(axis=1)
+            moved = np.pad(np.diff(path[:, number], axis=0).any(axis=1), 1)
             kept = np.union1d(np.flatnonzero(moved[1:] | moved[:-1]), [0])  # a pause needs only its ends
             rows = np.column_stack([(kept / CONTROL_HZ).round(6), path[kept, number].round(_DECIMALS)]).tolist()
             units = {name: rows, "units": "body"} if moved.any() else {name: [[0, 0, 0]], "units": "offset"}

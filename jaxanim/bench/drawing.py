@@ -15,6 +15,7 @@ from jaxanim.fleet import AXIS, Fleet
 from jaxanim.formats.video import read_video
 from jaxanim.person import Person
 from jaxanim.scene import Scene
+from jaxanim.train.mannequin import standing
 from jaxanim.video import Video
 
 _FRAMES = 40
@@ -32,7 +33,8 @@ def _square_example() -> Person:
 
 def _wave(body: str, size: int, generator: bool, fleet: Fleet) -> Video:
     models = Models.load(generator=None if generator else "none", body=body)
-    return Video(_square_example(), Scene(size=size), models, fleet)
+    person = Person(*standing()) if models.dynamics.body.grounded.any() else _square_example()
+    return Video(person, Scene(size=size), models, fleet)
 
 
 def algorithm(body: str, size: int, batch: int, fleet: Fleet) -> Workload:
@@ -41,9 +43,9 @@ def algorithm(body: str, size: int, batch: int, fleet: Fleet) -> Workload:
     one = jax.device_get((video.actor, video.start, take(video.cues, slice(_FRAMES))))
     many = jax.jit(lambda one: fleet.split(jax.tree.map(lambda leaf: jax.numpy.stack([leaf] * batch), one)))(one)
     arguments = fleet.put(video.models), *many
-    specs = {"in_specs": (whole, each, each, each), "out_specs": each, "check_vma": False}
+    clips, specs = jax.vmap(synthesize, (None, 0, 0, 0)), (whole, each, each, each)
     program, facts = compiled(
-        jax.shard_map(jax.vmap(synthesize, (None, 0, 0, 0)), mesh=fleet.mesh, **specs), *arguments
+        jax.shard_map(clips, mesh=fleet.mesh, in_specs=specs, out_specs=each, check_vma=False), *arguments
     )
 
     def correct(footage: Footage) -> np.bool_:

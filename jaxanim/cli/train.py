@@ -200,12 +200,18 @@ def policy(options: Namespace) -> None:
 def motion(options: Namespace) -> None:
     """From recordings to a folder for `--policy`: the dataset, then the dynamics model, then the policy."""
     files = {stage: getattr(options, f"{stage}_config") for stage in ("dataset", "dynamics", "policy")}
-    for settings, file in zip((DatasetConfig, DynamicsConfig, PolicyConfig), files.values(), strict=True):
-        settings.load(file)  # a fault in the last file must not wait for the first stages
+    DynamicsConfig.load(files["dynamics"])  # a fault in a later file must not wait for the first stage
+    PolicyConfig.load(files["policy"])
     if not options.resume:
         check_writable(options.output, folder=True)
     data, model = options.output / "data", options.output / "dynamics"
-    shared = vars(options) | {"data": data, "dynamics": model, "backend": "learned", "seeds": None, "sweep": []}
+    shared: dict[str, object] = vars(options) | {
+        "data": data,
+        "dynamics": model,
+        "backend": "learned",
+        "seeds": None,
+        "sweep": [],
+    }
     for stage, output in ((dataset, data), (dynamics, model), (policy, options.output / "policy")):
         if stage is not dataset or not data.exists():
             stage(Namespace(**shared | {"output": output, "config": files[stage.__name__]}))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxanim.arrays import AnyArray
 from jaxanim.config import Task
 from jaxanim.control.env import Env
 from jaxanim.control.rewards import TERMS, Term
@@ -41,7 +42,7 @@ class Recipe:
             terms[name] = reward if isinstance(reward, tuple) else (reward, TERMS[name])
         return terms
 
-    def weights(self) -> dict[str, Array]:
+    def weights(self) -> dict[str, AnyArray]:
         return {name: jnp.float32(weight) for name, (weight, _) in self.weighted_terms().items()}
 
     def draw(self, seed: Sequence[int], count: int) -> Env:

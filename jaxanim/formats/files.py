@@ -5,7 +5,6 @@ import lzma
 import os
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,11 +75,10 @@ def staged(path: Path, folder: bool = False, replace: bool = False) -> Iterator[
         check_writable(path, folder)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}-"
-    for abandoned in path.parent.glob(f"{prefix}*"):
-        with suppress(OSError, Timeout), FileLock(abandoned / DRAFT, timeout=0):  # by a process that was killed
-            shutil.rmtree(abandoned)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as scratch, FileLock(Path(scratch, DRAFT)):
+    for other in path.parent.glob(f"{DRAFT}*/new"):  # one that can be locked was left by a process that was killed
+        with suppress(OSError, Timeout), FileLock(other.with_name("lock"), timeout=0):
+            shutil.rmtree(other.parent)
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch, FileLock(Path(scratch, "lock")):
         draft = Path(scratch, "new", path.name)
         (draft if folder else draft.parent).mkdir(parents=True)
         yield draft

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def _named(module: str, name: str) -> str:
     return name
 
 
-def _parse(file: IO[bytes]) -> Any:
+def _parse(file: Any) -> Any:
     """Follows a pickle's instructions for building data, and refuses all others."""
     stack: list[Any] = []
     marks: list[int] = []

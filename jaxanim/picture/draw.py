@@ -54,7 +54,7 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
     """The canvas plus the generator's change, enlarged. Where that is large, the canvas's finer detail is wrong too."""
     factor, block = len(canvas) // SIDE, 8
     change, allowed = generator(given), generator.licence(given)[..., 0]
-    if generator.paints == "limbs":  # it knows nobody's hands, and would take one on the chest for a stain
+    if generator.sees == "layers":  # the pose does not say how a hand is held, so the generator could only blur it
         change, allowed = settled(change * (1 - hands[..., None])), allowed * (1 - hands)
     wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
     wiped = settled(jnp.round(255 * wiped) / 255)

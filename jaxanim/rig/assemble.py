@@ -81,7 +81,7 @@ def assemble(
     def from_working(values: np.ndarray, origin: np.ndarray, outside: int = cv2.BORDER_CONSTANT) -> np.ndarray:
         return resample(values, zoom, (origin - first) / zoom, (side, side), outside)
 
-    def window(image: Picture, origin: np.ndarray) -> Picture:
+    def window(image: Picture, origin: np.ndarray) -> UInt8[np.ndarray, "side side 3"]:
         return resample(image, 1.0, corner + origin.astype(float), (side, side))
 
     def colours(layer: Layer, origin: np.ndarray, paint: Picture | None = None) -> np.ndarray:

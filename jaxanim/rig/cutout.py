@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from jaxanim.arrays import singles
 from jaxanim.motion.body import Body
 from jaxanim.rig import hands, twins
 from jaxanim.rig.fill import smooth_fill, textured_fill
@@ -31,7 +32,7 @@ from jaxanim.rig.raster import (
     touching,
     unit,
 )
-from jaxanim.rig.trunk import core, trunk_layer, trunk_mask
+from jaxanim.rig.trunk import LEG_REACH, core, trunk_layer, trunk_mask
 
 WORKING_TORSO_PX = 180
 """Cutting is done at this scale, so it takes the same time for any photo. Textures keep the photo's own detail."""
@@ -105,7 +106,7 @@ def _with_leftovers(limbs: list[Limb], leftovers: Mask, girth: float) -> list[Li
     nearest, distance = depths.argmax(axis=0), -depths.max(axis=0) / girth
 
     def grown(number: int, limb: Limb) -> Limb:
-        near = leftovers & (distance < (0.6 if limb.is_leg else 0.14))
+        near = leftovers & (distance < (LEG_REACH + 0.02 if limb.is_leg else 0.14))
         pieces = [touching(own | (near & (nearest == 3 * number + n)), own) for n, own in enumerate(limb.pieces)]
         return replace(limb, pieces=pieces)
 
@@ -119,7 +120,7 @@ def _foreign(view: Outlined, limb: Limb, n: int) -> Mask:
     edge = piece & (depth > EDGE_PX) & (depth < 0.07 * girth)
     if n == 2 or limb.is_leg or not 0.3 < limb.freedom[n] < 0.8 or not edge.any():
         return np.zeros_like(piece)
-    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * np.float32([0.3, 1, 1])
+    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * singles([0.3, 1, 1])
     unlike = blur(np.linalg.norm(colours - smooth_fill(colours, edge), axis=-1), 1.0)
     return grow(unlike > 14 + 2 * np.quantile(blur(unlike, 2.0)[edge], 0.8), 2) & ~edge
 
@@ -155,21 +156,26 @@ def _arm_layers(view: Outlined, arms: list[Limb], replaced: np.ndarray) -> list[
         _limb_layers(view, arm, (other.pieces[1] | other.pieces[2]) & (arm is not nearer))
         for arm, other in zip(arms, arms[::-1], strict=True)
     ]
-    lost = [hands.is_hidden(image, view.in_frame, marks, SIDES[n], arm.pieces[2]) for n, arm in enumerate(arms)]
+    found = [hands.condition(image, view.in_frame, marks, SIDES[n], arm.pieces[2]) for n, arm in enumerate(arms)]
     layers = [list(pieces) for pieces in own]
     for n, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):
         for piece in np.flatnonzero(replaced[n]):
             layers[n][piece] = replace(own[1 - n][piece], mirrored=True)
-        if lost[n] and not lost[1 - n] and hands.is_open(marks, SIDES[1 - n]):
-            layers[n][2] = replace(own[1 - n][2], mirrored=True, unseen=True)
-        elif lost[n]:
-            layers[n][2] = hands.drawn_hand(image, marks, side, arm.pivots[2], unit(arm.pivots[2] - arm.pivots[1]))
+        if found[n] != "whole":
+            if found[1 - n] == "whole" and hands.is_open(marks, SIDES[1 - n]):
+                hand = replace(own[1 - n][2], mirrored=True)
+            else:
+                hand = hands.drawn_hand(image, marks, side, arm.pivots[2], unit(arm.pivots[2] - arm.pivots[1]))
+            layers[n][2] = replace(hand, unseen=found[n] == "hidden")
     return layers
 
 
 def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Layer:
     marks, shape = view.marks, view.outline.shape
     zones = np.any([hand_masks(marks, side)[1] for side in SIDES], axis=0)
+    zones |= np.any(
+        [stroke(shape, leg.pivots[2:], 0.17 * marks.girth) for leg in limbs if leg.is_leg] or [zones], axis=0
+    )
     head = view.outline & (along(shape, marks.point("neck"), np.array([0, 1.0])) < -0.15 * marks.torso)
     hole = view.outline | (marks.mask > 0.5) | zones | (view.hair > 0.1) | grow(head, 0.04 * marks.girth)
     hole = grow(hole, 0.04 * marks.girth)
@@ -211,7 +217,7 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
     points = dict(marks.points)
     for limb, (_, _, end) in zip(limbs, cut, strict=True):
         points |= dict(zip(limb.names[1:], limb.pivots[1:], strict=True))
-        if end.unseen:
+        if end.mirrored or not end.own.any():  # a stand-in lies along the forearm
             reach = np.linalg.norm(end.bone[1] - end.bone[0]) * unit(limb.pivots[2] - limb.pivots[1])
             points[limb.names[3]] = limb.pivots[2] + reach
     upright = trunk_layer(image, outline, view.matte, trunk, marks, limbs)

@@ -1,6 +1,6 @@
-"""A stand-in for a hand that the photo does not show: in a pocket, behind the back or beyond the frame."""
+"""A stand-in for a hand that the photo does not show whole: in a pocket, behind the back or beyond the frame."""
 
-from dataclasses import replace
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,7 +8,17 @@ from jaxtyping import Float
 
 from jaxanim.rig.layer import Layer
 from jaxanim.rig.marks import Marks
-from jaxanim.rig.raster import Mask, Picture, Point, across, along, blur, ramp, stroke, unit
+from jaxanim.rig.raster import (
+    Mask,
+    Picture,
+    Point,
+    across,
+    along,
+    blur,
+    ramp,
+    stroke,
+    unit,
+)
 
 # A relaxed hand, in hand lengths: from (along, across) to (along, across), and the radius at each end.
 _SHAPE = (
@@ -32,17 +42,22 @@ def skin_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
     return np.median(face[face.sum(axis=1) >= np.quantile(face.sum(axis=1), 0.65)], axis=0)
 
 
-def is_hidden(image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask) -> bool:
+def condition(
+    image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask
+) -> Literal["whole", "poor", "hidden"]:
+    """A poor hand is cut by the frame, or mixed up with what it holds. A hidden one is in a pocket or behind."""
     wrist, knuckle = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"]
     line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
     if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
-        return True
+        return "poor"
     if marks.exact:
-        return False
+        return "whole"
     skin = cv2.cvtColor(skin_colour(image, marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB).astype(float)
     unlike = np.linalg.norm((cv2.cvtColor(image, cv2.COLOR_RGB2LAB) - skin) * [0.17, 1, 1], axis=-1)
     area, skinlike = (own.sum() / (HAND_LENGTH * marks.torso) ** 2 for own in (hand, hand & (unlike < 14)))
-    return bool(area < 0.2 if side in marks.fingers else skinlike < 0.15)
+    if side in marks.fingers:
+        return "poor" if area < 0.2 or skinlike < 0.25 * area else "whole"
+    return "hidden" if skinlike < 0.1 else "poor" if skinlike < 0.27 else "whole"
 
 
 def is_open(marks: Marks, side: str) -> bool:
@@ -73,4 +88,4 @@ def drawn_hand(image: Picture, marks: Marks, side: str, wrist: Point, direction:
     paint = skin_colour(image, marks) * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32)
     alpha = ramp(depth * size, -0.7, 0.7) * ramp(x, -0.05, 0.08)
     bone = np.stack([wrist, wrist + 0.5 * size * direction])
-    return replace(Layer.cut(image, alpha, np.zeros(shape[:2], bool), bone, paint), unseen=True)
+    return Layer.cut(image, alpha, np.zeros(shape[:2], bool), bone, paint)

@@ -57,6 +57,9 @@ def silhouette(image: Picture, marks: Marks) -> Mask:
     for side in SIDES:
         shoulder, elbow, wrist = (marks.points[f"{side}_{part}"] for part in ("shoulder", "elbow", "wrist"))
         arms |= stroke(shape, np.stack([(shoulder + elbow) / 2, elbow, wrist]), 0.5)
+        if f"{side}_foot" in marks.points:  # it often leaves out a shoe
+            foot = np.stack([marks.points[f"{side}_ankle"], marks.points[f"{side}_foot"]])
+            bones, hands = bones | stroke(shape, foot, 0.04 * girth), hands | stroke(shape, foot, 0.14 * girth)
     beside_arms = grow(arms, 0.26 * girth) & ~grow(arms, 0.04 * girth)  # the detector fills gaps to the trunk
     sure = ((depth > 0.07 * girth) & ~beside_arms) | (bones & rough)
     cut = grab_cut(image, sure, rough | bones, (depth > -0.05 * girth) | hands)

@@ -24,6 +24,8 @@ from jaxanim.rig.raster import (
     unit,
 )
 
+LEG_REACH = 0.22
+"""Cloth this many girths beside a leg moves with it."""
 _PATTERNED = 0.3
 """Cloth has a pattern if this share of it, beside a gap, is far from its usual colour."""
 _PATCH_PIXELS = 25_000
@@ -51,8 +53,13 @@ def trunk_mask(outline: Mask, marks: Marks, limbs: list[Limb]) -> Mask:
     trunk = touching(trunk, sure | ~near)
     below_shoulders = along(shape, marks.point("neck"), down) > -0.1 * girth
     trunk |= grow(grow(trunk, 0.5 * girth), -0.5 * girth) & covered & below_shoulders
-    if any(limb.is_leg for limb in limbs):  # a skirt or a coat parts with the legs
-        trunk &= caps | (along(shape, marks.point("pelvis"), down) < 0.16 * marks.torso)
+    if legs := [limb for limb in limbs if limb.is_leg]:  # a skirt or a coat parts with the legs, but a bag does not
+        crotch = marks.point("pelvis") + 0.3 * down
+        hips = polygon(shape, np.stack([*(leg.pivots[0] for leg in legs), crotch])) & grow(outline, 0.03 * girth)
+        beside = grow(covered_by(legs), LEG_REACH * girth) & (
+            along(shape, marks.point("pelvis"), down) > 0.12 * marks.torso
+        )
+        trunk = trunk & ~beside | caps | grow(hips, 0.04 * girth) & outline
     return np.where(grow(covered, 0.05 * girth), (blur(trunk, 0.04 * girth) > 0.5) & outline, trunk)
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool
 
+from jaxanim.arrays import singles
 from jaxanim.rig.limbs import Limb
 from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.raster import Mask, Picture, blur, sample
@@ -25,7 +26,7 @@ def is_behind(marks: Marks, arm: Limb) -> bool:
 
 def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
     """For each arm's upper and lower piece, whether to take its twin's."""
-    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * np.float32([0.5, 1, 1])
+    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * singles([0.5, 1, 1])
     shares = np.linspace(0.15, 0.9, 8)[:, None]
     lines = np.array([[arm.pivots[n] + shares * (arm.pivots[n + 1] - arm.pivots[n]) for n in (0, 1)] for arm in arms])
     left, right = (sample(colours, own) for own in lines)
@@ -34,6 +35,9 @@ def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> 
     lengths = shown * np.array([np.linalg.norm(np.diff(arm.pivots[:3], axis=0), axis=1) for arm in arms])
     behind = np.array([is_behind(marks, arm) for arm in arms])[:, None]
     hidden = np.array([[arm.names[1] in marks.hidden] * 2 for arm in arms])
+    for number, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):  # a hand behind the head takes hair with it
+        near = np.linalg.norm(arm.pivots[2] - marks.points["head"]) < 0.3 * marks.torso
+        hidden[number, 1] |= near and side not in marks.fingers
     clarity = np.array([arm.freedom for arm in arms]) - 0.5 * behind - hidden + lengths / marks.torso
     clarity += [[0, 0.3 * (side in marks.fingers)] for side in SIDES]
     short = lengths < _SHORTENED * lengths[::-1]

@@ -103,7 +103,7 @@ def _unfolded(folder: Path, script: Outline, name: str, given: Any) -> Iterator[
     if not isinstance(given, dict):
         raise InputError("a scene must be a mapping, such as {photo: me.jpg, output: me.mp4}.")
     entry = parsed(SceneEntry, script.defaults.model_dump(exclude_unset=True) | given)
-    photos, motions = list(_photos(folder, entry)), []
+    photos, motions = list(_photos(folder, entry)), list[tuple]()
     for motion, steps in _motions(folder, entry, script.motions):
         try:
             motions.append((motion, None if steps is None else parsed(Steps, {"timeline": steps}).timeline, None))

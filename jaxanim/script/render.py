@@ -81,7 +81,7 @@ class _Renderer:
     def stamp(self, job: Job) -> str:
         """Changes with anything that the outputs depend on."""
         asked = job.entry.model_dump(include={*Look.model_fields, "person"})
-        steps = job.steps and [step.model_dump() for step in job.steps]
+        steps = [step.model_dump() for step in job.steps or ()]
         return hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, job.inputs)])
 
     def finished(self, job: Job) -> Outcome | None:
@@ -95,7 +95,9 @@ class _Renderer:
     def scene(self, job: Job) -> Scene:
         body = self.models(job)[0].dynamics.body
         goal = None if job.steps is None else timeline(job.steps, job.folder, body, self.follow)
-        scene = Scene(goal, **job.entry.model_dump(include=set(Look.model_fields)) | {"background": job.background})
+        scene = Scene(
+            goal, background=job.background, **job.entry.model_dump(include={*Look.model_fields} - {"background"})
+        )
         scene.duration(body)
         for field, path in job.outputs.items():
             with _field(field):

@@ -43,7 +43,7 @@ class Crops(struct.PyTreeNode):
         return cls(np.stack(places[:frames], axis=1).astype(np.int32), singles(colours), mirrored, face_corners, side)
 
     def cut(self, pictures: UInt8[AnyArray, "pair 256 256 12"]) -> Float[Array, "clip frame side side 12"]:
-        def one(place: Array, colours: Array, mirrored: Array) -> Array:
+        def one(place: AnyArray, colours: AnyArray, mirrored: AnyArray) -> Array:
             crop = jax.lax.dynamic_slice(pictures, (*place, 0), (1, self.side, self.side, CHANNELS + 3))[0] / 255
             crop = jnp.where(mirrored, crop[:, ::-1], crop)
             gain, gamma = colours[:, None, None]

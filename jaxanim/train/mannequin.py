@@ -1,5 +1,6 @@
 """Synthetic people of any build, skin and clothes, who can be photographed in any pose."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -159,7 +160,7 @@ class Mannequin:
     def photograph(self, angles: Float[np.ndarray, "dof"], first: bool = False) -> tuple[Picture, Marks]:
         """The picture and its exact marks. In the `first`, a hand may be in a pocket."""
         points = np.asarray(keypoints_of_motion(FULL, singles(self.scales)[None], angles[None, None]))[0, 0]
-        at, fingers = dict(zip(FULL.joints, points.astype(float), strict=True)), {}
+        at, fingers = dict(zip(FULL.joints, points.astype(float), strict=True)), dict[str, np.ndarray]()
         relief = Relief(SIDE, self.scale, self.origin)
         self._trunk(relief, at)
         for number, side in enumerate(SIDES):
@@ -183,3 +184,11 @@ class Mannequin:
         pixels = {name: point[:2] * self.scale + self.origin for name, point in named.items()}
         marks = Marks(pixels, {name: float(point[2]) for name, point in named.items()}, fingers, covered)
         return np.round(255 * picture.clip(0, 1)).astype(np.uint8), marks
+
+
+@cache
+def standing(seed: int = 3) -> tuple[Picture, Marks]:
+    """A whole person with exact marks, for where the bundled example, which has no legs, will not do."""
+    apart = [0.16 * name.endswith(("raise", "elbow_bend", "knee_bend")) for name in FULL.hinge_names]
+    photo, marks = Mannequin(np.random.default_rng(seed), FULL).photograph(singles(apart))
+    return photo, replace(marks, exact=True)

@@ -4,7 +4,8 @@ from typing import Any
 
 import jax
 import optax
-from jaxtyping import Array
+
+from jaxanim.arrays import AnyArray
 
 MUON = optax.chain(
     optax.clip_by_global_norm(0.3),
@@ -20,7 +21,7 @@ def descend(
     gradient: optax.Updates,
     state: optax.OptState,
     params: optax.Params,
-    rate: float | Array,
+    rate: float | AnyArray,
 ) -> tuple[Any, optax.OptState]:
     """The new parameters and the optimiser's new state."""
     steps, state = direction.update(gradient, state, params)

@@ -1,0 +1,19 @@
+# The paper's generator, for --video with --start none: one person, from the pose drawing alone. It needs an accelerator.
+sees: pose
+paints: person
+patch: 256
+learning_rate: 1.0e-4
+discriminator_rate: 1.0e-4
+iterations: 2000
+updates: 50
+batch: 8
+variety: 0
+judge_width: 64
+pixel: 0
+adversarial: 1
+matching: 10
+perceptual: 10
+perceptual_batch: 8
+perceptual_blocks: 5
+temporal: 1
+face: 1
