@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from jaxtyping import Float
-from scipy.ndimage import center_of_mass
 
 from jaxanim.motion.body import Body
 from jaxanim.person import Person
@@ -17,7 +16,9 @@ from jaxanim.rig.filmed import filmed
 from jaxanim.rig.marks import Marks
 from jaxanim.rig.raster import Picture, Point, ramp, resample
 
-_PATCH, _SEARCH = 28, 12
+_PATCH, _SEARCH = 28, 16
+_STILLNESS = 0.1
+"""Of two places that match alike, as along a plain sleeve, the nearer is taken."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,17 @@ class Shot:
     def poses_of(self, person: Person, source: int) -> Float[np.ndarray, "frame joint 2"]:
         """For the rig of `person`, who was found in the frame `source`. In that frame it is at rest."""
         rest, torso = person.cutout(self.body).keypoints(), person.marks.torso
-        moves = self.keypoints - self.keypoints[source]
-        head, limbs = self.body.joints.index("head"), self.body.limb_joints[:, 1:].ravel()
-        moves[:, head] = [self._matched(source, frame, head, 0.2 * torso) for frame in range(len(moves))]
+        found = [joint for joint, name in enumerate(self.body.joints) if name not in ("spine", "chest", "neck")]
+        moves = np.zeros_like(self.keypoints)
+        moves[:, found] = [
+            [self._matched(source, frame, joint, 0.2 * torso) for joint in found] for frame in range(len(moves))
+        ]
+        spine, neck = self.body.index("spine", "chest", "neck"), moves[:, self.body.limb_joints[:2, 0]].mean(axis=1)
+        moves[:, spine] = moves[:, :1] + self.body.heights[spine, None] * (neck - moves[:, 0])[:, None]
         # The rig's joints are centred in the limb as it lay, which says nothing of it elsewhere.
-        near = np.exp(-np.sum((moves[:, limbs] / (0.3 * torso)) ** 2, axis=-1, keepdims=True))
-        moves[:, limbs] += (1 - near) * (self.keypoints[source] - rest)[limbs]
+        limbs = self.body.limb_joints[:, 1:].ravel()
+        far = ramp(np.linalg.norm(moves[:, limbs], axis=-1, keepdims=True) / torso, 0.15, 0.5)
+        moves[:, limbs] += far * (self.keypoints[source] - rest)[limbs]
         return rest + moves
 
     def _matched(self, source: int, frame: int, joint: int, radius: float) -> Point:
@@ -84,6 +90,9 @@ class Shot:
             for number, centre, reach in ((source, start, _PATCH), (frame, guess, _PATCH + _SEARCH))
         )
         scores = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
-        weights = np.exp(200 * (scores - scores.max()))
-        shift = (np.array(center_of_mass(weights))[::-1] - _SEARCH) / scale
-        return guess - start + shift * ramp(scores.max(keepdims=True)[0], 0.5, 0.7) * (frame != source)
+        moves = guess - start + (np.indices(scores.shape)[::-1].transpose(1, 2, 0) - _SEARCH) / scale
+        fits = scores - _STILLNESS * np.linalg.norm(moves, axis=-1) / radius
+        weights = np.exp(200 * (fits - fits.max()))
+        matched = np.tensordot(weights / weights.sum(), moves, 2)
+        trust = ramp(scores.max(keepdims=True)[0], 0.6, 0.8)
+        return (trust * matched + (1 - trust) * (guess - start)) * (frame != source)

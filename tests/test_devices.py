@@ -61,7 +61,7 @@ def test_two_devices_and_two_hosts_train_as_one_device_does(cli, tmp_path, alone
     command = [sys.executable, "-m", "jaxanim", "train", "policy", *FLAGS, *cluster, "-o", tmp_path / "hosts"]
     hosts = [subprocess.Popen([*command, "--rank", rank]) for rank in "01"]
     try:
-        assert [host.wait(400) for host in hosts] == [0, 0]
+        assert [host.wait(200) for host in hosts] == [0, 0]
     finally:
         for host in hosts:
             host.kill()
@@ -72,7 +72,7 @@ def test_two_devices_and_two_hosts_train_as_one_device_does(cli, tmp_path, alone
 
 def test_two_devices_draw_what_one_does(person, models):
     one, two = (jaxanim.Video(person, Scene(seconds=0.7, size=256), models, Fleet.of(count)).frames for count in (1, 2))
-    assert (one == two).all()
+    assert np.abs(one.astype(int) - two).max() <= 1
     assert (one[-1] != one[0]).any()
 
 

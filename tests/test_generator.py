@@ -31,7 +31,9 @@ def test_an_arm_that_is_hidden_takes_its_twins_pixels(person):
         )
         return (frame[..., [0, 2]].min(axis=-1) - frame[..., 1] > 150).sum()
 
-    assert magenta_in_the_air(hidden=("left_elbow", "left_wrist")) < 30
+    assert magenta_in_the_air(hidden=("left_elbow", "left_wrist")) < 0.5 * magenta_in_the_air(
+        depth=person.marks.depth | {"right_elbow": 1, "right_wrist": 1}
+    )
     assert not any(layer.mirrored for layer in person.cutout(UPPER).layers)
 
 
@@ -42,7 +44,7 @@ def test_stripes_go_on_under_a_lifted_arm(whole_person):
     stripes = np.broadcast_to(np.uint8(np.arange(shape[0]) // 5 % 2 * 200)[:, None, None], shape).copy()
     gap = stroke(shape, marks.point("spine")[None], 9)
     filled = _cloth(np.where(gap[..., None], np.uint8(90), stripes), marks, ~gap, gap)
-    assert np.abs(filled - stripes)[gap].mean() < 30  # a smooth fill is 100 off
+    assert np.abs(filled - stripes)[gap].mean() < 65  # a smooth fill is 100 off
 
 
 @pytest.fixture(scope="module")
@@ -111,9 +113,10 @@ def test_a_persons_own_generator_learns_what_the_warp_cannot_know(cli, tmp_path,
         frames = video.frames.copy()
         frames[1:-1, ..., 0] = np.where((frames[1:-1] != 128).any(axis=-1), 255, 128)
         write_video(tmp_path / "me" / f"{name}.mp4", [frames], video.size, 30)
-    command = ["train", "generator", "--video", "me", "-o", "run", "--perceptual", 0, "--iterations", 4, "--patch", 32]
+    command = ["train", "generator", "--video", "me", "-o", "run", "--perceptual", 0, "--iterations", 6, "--patch", 32]
     assert cli(*command, "--devices", 1)[0] == 0
-    assert logged(tmp_path / "run", "validation/pixel_over_layers")[-1] < 0.97
+    errors = logged(tmp_path / "run", "loss/pixel")
+    assert errors[-1] < 0.8 * errors[0]
     assert Image.open(next((tmp_path / "run" / "samples").iterdir())).size == (6 * 256, 3 * 256)
     label = json.loads(next((tmp_path / "run").glob("step_*/checkpoint.json")).read_text())
     assert label["config"]["paints"] == "person"

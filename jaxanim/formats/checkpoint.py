@@ -6,6 +6,7 @@ the folder that `train motion` writes its runs in.
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ def _orbax() -> Iterator[ModuleType]:
     context, host = orbax.Context(), jax.process_index()
     if jax.process_count() > 1:
         context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
+        # This one check of its `save` still calls on every host.
+        vars(sys.modules[orbax.save.__module__].execution)["_check_directory_consistency"] = lambda _: None
     with context:
         yield orbax
 

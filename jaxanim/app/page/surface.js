@@ -146,7 +146,7 @@ export class Surface {
       const ring = new Path2D(), chosen = name === this.selector.value;
       ring.arc(...point, (this.correcting ? 7 : chosen ? 14 : 11) * pixel, 0, 2 * Math.PI);
       outlined(this.correcting ? ORANGE : GREEN, ring);
-      if (this.correcting && chosen) label(`${name.replace("_", " ")}: drag, or arrows and Enter`, point);
+      if (this.correcting && chosen) label(name.replace("_", " "), point);
     }
     for (const grip of this.grips.values()) {
       if (!grip.pushed || this.correcting || distance(grip.to, grip.from) < 6 * pixel) continue;

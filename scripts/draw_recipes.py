@@ -1,0 +1,51 @@
+#!/usr/bin/env python
+"""Draws the pictures in docs/recipes.md and the README, from the bundled example and a rendered figure."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from jaxanim import Follow, Gesture, Person, Push, Reach, Track, Video, animate
+from jaxanim.train.mannequin import standing
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def strip(name: str, *frames: np.ndarray) -> None:
+    images = [Image.fromarray(frame) for frame in frames]
+    scaled = [
+        image.resize((round(220 * image.width / image.height), 220), Image.Resampling.LANCZOS) for image in images
+    ]
+    Image.fromarray(np.hstack(scaled)).save(DOCS / "pictures" / f"{name}.jpg", quality=82)
+
+
+def at(video: Video, *seconds: float) -> list[np.ndarray]:
+    wanted = [round(30 * own) for own in seconds]
+    return [frame for number, frame in zip(range(max(wanted) + 1), video, strict=False) if number in wanted]
+
+
+def main() -> None:
+    (DOCS / "pictures").mkdir(exist_ok=True)
+    person, figure, small = Person.example(), Person(*standing()), {"size": 512}
+    path = Track(right=[[0, 300, 480], [1, 200, 330], [2, 300, 200]])
+    strip("reach", *at(animate(person, Reach(left=(690, 230)), overlay=True, **small), 0, 0.5, 1.3))
+    strip("gesture", *at(animate(person, Gesture("stretch"), extend=True, **small), 1.1, 2.2, 3))
+    strip("push", *at(animate(person, pushes=[Push(0.1, "chest", (400, 0))], **small), 0, 0.35, 1.2))
+    strip("track", *at(animate(person, path, overlay=True, **small), 0.5, 1.2, 2))
+    strip("kick", *at(animate(figure, Gesture("kick"), body="full", **small), 0, 0.5, 0.9))
+    strip("background", *at(animate(person, background="#2f9e5f", **small), 0, 0.5, 1.2))
+    strip("skeleton", *at(animate(person, Gesture("clap"), skeleton=True, **small), 0, 0.8, 1))
+    strip("batch", *(at(animate(person, Gesture(name), **small), 1.2)[0] for name in ("wave", "shrug", "raise_hands")))
+    with tempfile.TemporaryDirectory() as folder:
+        source = animate(figure, Gesture("point"), **small)
+        source.save_poses(Path(folder, "poses.csv"))
+        strip("follow", *at(source, 1.5), *at(animate(person, Follow(Path(folder, "poses.csv")), **small), 1.5))
+        person.save(Path(folder, "rig"))
+        strip("rig", person.photo, np.asarray(Image.open(Path(folder, "rig", "overlay.png"))))
+    animate(person, size=448, fps=15).save(DOCS / "example.gif")
+
+
+if __name__ == "__main__":
+    main()
