@@ -51,6 +51,12 @@ def _stand(dynamics: Learned, sighting: Sighting) -> tuple[Portrait, Character, 
     return portrait, Character.still(state, portrait), lifted.size
 
 
+def prepare_standing(dynamics: Learned) -> None:
+    """Load the program that `Person.stance` runs, for a caller who would otherwise wait for the cut-out."""
+    joints = len(dynamics.body.joints)
+    _stand(dynamics, Sighting(*(np.ones(shape, np.float32) for shape in ((joints, 2), joints, joints))))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Person:
     """Make one with `from_photo` and reuse it: the photo is cut up once, however many videos follow."""

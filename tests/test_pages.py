@@ -222,7 +222,8 @@ def test_tabs_are_apart_and_a_stalled_or_closed_one_costs_nothing(address, studi
                 await lively.send_json({"do": "shown"})
                 pose = (await heard(lively, "frame"))["pose"]
             assert np.abs(np.subtract(pose[10], starts[1][10])).max() < 3
-            await heard(stalled, "frame")
+            for _ in range(2):
+                await heard(stalled, "frame")
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(heard(stalled, "frame"), 0.3)
             assert len(made) == 2

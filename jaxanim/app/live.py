@@ -31,7 +31,7 @@ from jaxanim.script.schema import Strict, parsed
 
 MAX_UPLOAD_BYTES = 40_000_000
 MAX_TABS = 8
-_UNSHOWN = 2
+_UNSHOWN = 3
 """Frames that a tab may have been sent and not yet have shown. A slow tab just gets fewer."""
 _LATE_STEPS = 6
 """The most that are made up for at once. Beyond that, time slows."""
@@ -64,7 +64,9 @@ class Studio:
     """Apart, so that one tab's photo or download holds up nobody's frames."""
 
     def __post_init__(self) -> None:
-        self.lanes = itertools.cycle(Fleet(jax.sharding.Mesh(np.array([own]), AXIS)) for own in self.fleet.mesh.devices)
+        self.lanes = itertools.cycle(
+            Fleet(jax.sharding.Mesh(np.array([own]), AXIS)) for own in self.fleet.mesh.devices[::-1]
+        )
 
 
 class Connection:
@@ -161,17 +163,18 @@ class Connection:
         name, make = {"video": ("take.mp4", tab.movie), "scene": ("take.zip", tab.scene_archive)}[use]
         self.begin(f"Making {name}.", lambda: make(take), lambda file: self.send({"is": "file", "name": name}, file))
 
-    async def draw(self, tab: Tab, pose: np.ndarray, depth: np.ndarray) -> None:
+    async def draw(self, tab: Tab, pose: np.ndarray, depth: np.ndarray, before: asyncio.Task) -> None:
         points = {"pose": pose, "targets": pose[:0] if self.replay else tab.puppet.targets}
         header = {name: tab.canvas.from_photo(own).round(2).tolist() for name, own in points.items()}
-        self.unshown, self.drawn, mark = self.unshown + 1, pose, self.mark
+        mark = self.mark
         picture = await asyncio.get_running_loop().run_in_executor(self.studio.painters, tab.jpeg, pose, depth)
+        await asyncio.wait([before])
         with contextlib.suppress(ConnectionError):
             await self.send({"is": "frame", "mark": mark} | header, picture)
 
     async def run(self) -> None:
-        """Steps keep to the clock. A frame is drawn of the newest pose, whenever the last is done and was shown."""
-        due, drawing = time.monotonic(), asyncio.create_task(asyncio.sleep(0))
+        """Steps keep to the clock. Two frames may be under way at once, since one can take longer than a step."""
+        due, drawings = time.monotonic(), (asyncio.create_task(asyncio.sleep(0)),) * 2
         while True:
             await asyncio.sleep(max(due - time.monotonic(), 0))
             due = max(due, time.monotonic() - _LATE_STEPS / CONTROL_HZ) + 1 / CONTROL_HZ
@@ -184,12 +187,11 @@ class Connection:
             if full or (self.replay and not played):
                 self.stop()
                 await self.tell()
-            if due > time.monotonic():
-                await asyncio.wait([drawing], timeout=(due - time.monotonic()) * 0.8)
             pose, depth = played or (tab.puppet.pose, tab.puppet.depth)
             moved = np.abs(pose - self.drawn).max() * tab.canvas.scale > _STILL_PX
-            if moved and drawing.done() and self.unshown < _UNSHOWN and tab is self.tab:
-                drawing = asyncio.create_task(self.draw(tab, pose, depth))
+            if moved and drawings[0].done() and self.unshown < _UNSHOWN and tab is self.tab:
+                self.unshown, self.drawn = self.unshown + 1, pose
+                drawings = drawings[1], asyncio.create_task(self.draw(tab, pose, depth, drawings[1]))
 
 
 def live_application(studio: Studio, host: str) -> web.Application:

@@ -167,7 +167,7 @@ def animate(options: Namespace) -> None:
     _check_paths(options)
     fleet = start_device(options)
     from jaxanim.motion.body import body_called
-    from jaxanim.person import Person
+    from jaxanim.person import Person, prepare_standing
 
     def find() -> Person:
         person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
@@ -181,6 +181,7 @@ def animate(options: Namespace) -> None:
         from jaxanim.video import Video
 
         models = load_models(options)
+        prepare_standing(models.dynamics)
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
         settings = {own.name: getattr(options, own.name) for own in fields(Scene)[2:]}
         video = Video(found.result(), Scene(_goal(options, models.dynamics.body), pushes, **settings), models, fleet)

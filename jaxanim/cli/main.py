@@ -1,6 +1,7 @@
 """Parsing and dispatch. Commands import JAX only when they run, so `--help` is instant."""
 
 import argparse
+import atexit
 import gc
 import os
 import re
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that two runs can share a GPU
     gc.set_threshold(50_000)  # importing and tracing make millions of objects that live on
+    atexit.register(gc.freeze)  # nor need they be searched once more on the way out
     try:
         options = build_parser().parse_args(_joined(sys.argv[1:] if arguments is None else arguments))
         return options.run(options) or 0

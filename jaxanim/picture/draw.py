@@ -6,6 +6,7 @@ from functools import partial
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from jaxanim.arrays import AnyArray, length, settled, smoothstep, total
@@ -55,7 +56,8 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
     factor, block = len(canvas) // SIDE, 8
     change, allowed = generator(given), generator.licence(given)[..., 0]
     if generator.sees == "layers":  # the pose does not say how a hand is held, so the generator could only blur it
-        change, allowed = settled(change * (1 - hands[..., None])), allowed * (1 - hands)
+        hands = settled(hands)
+        change, allowed = change * (1 - hands[..., None]), allowed * (1 - hands)
     wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
     wiped = settled(jnp.round(255 * wiped) / 255)
     added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
@@ -72,7 +74,8 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
         width = 2 * math.ceil((margin / factor + 1) / block) + 1
-        blocks = nn.max_pool(allowed[..., None], (block, block), (block, block))
+        sums = np.kron(np.eye(SIDE // block, dtype=np.float32), np.ones(block, np.float32))
+        blocks = (sums @ allowed @ sums.T)[..., None]  # as products, which are much faster here than pooling
         near = nn.max_pool(blocks, (width, width), padding="SAME")[..., 0]
         return near[(y // (block * factor)).astype(int), (x // (block * factor)).astype(int)] > 0
 
