@@ -26,6 +26,9 @@ class Fleet:
         hosts = range(jax.process_count()) if every_host else [jax.process_index()]
         return cls(Mesh(np.array([own for host in hosts for own in jax.local_devices(host)[:count]]), AXIS))
 
+    def __repr__(self) -> str:
+        return f"Fleet({self.size})"
+
     @property
     def size(self) -> int:
         return self.mesh.size

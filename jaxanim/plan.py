@@ -11,7 +11,7 @@ from jaxanim.control.goal import goals_along, limb_lengths, within_reach
 from jaxanim.control.paths import LONGEST_REACH_SECONDS, reach_paths
 from jaxanim.control.push import Load
 from jaxanim.motion.body import CONTROL_HZ, Body
-from jaxanim.person import Stance
+from jaxanim.stance import Stance
 
 _HANDOVER_SECONDS = 0.3
 """A limb that is taken over while it moves loses its old speed in this time."""

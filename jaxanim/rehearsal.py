@@ -16,6 +16,7 @@ from jaxanim.arrays import AnyArray, stack, take
 from jaxanim.control.advance import Cue, perform
 from jaxanim.control.policy import Character, Portrait, motor_torque
 from jaxanim.devices import on_cpu
+from jaxanim.traced import kept, storable
 
 STEPS = 32
 """Control steps from one call."""
@@ -28,7 +29,10 @@ class Performance(struct.PyTreeNode):
     """What the motors apply during the step that leaves each pose."""
 
 
-@jax.jit
+storable(Performance)
+
+
+@kept
 @partial(jax.vmap, in_axes=(None, 0, 0, 0))
 def _move(models: Models, portrait: Portrait, start: Character, cues: Cue) -> tuple[Character, Performance]:
     end, characters = perform(models.policy, models.dynamics, portrait.figure, portrait, start, cues)

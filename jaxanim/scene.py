@@ -11,9 +11,9 @@ from jaxanim.control.advance import Cue
 from jaxanim.errors import InputError
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.moves import MAX_SECONDS, Greeting, Move, Push, Timeline, Torque, Track
-from jaxanim.person import Stance
 from jaxanim.plan import Plan
 from jaxanim.rig.assemble import WINDOWS
+from jaxanim.stance import Stance
 
 DEFAULT_SECONDS = 4.0
 MAX_FPS = 240

@@ -13,12 +13,13 @@ from jaxanim.backdrop import PHOTO, backdrop
 from jaxanim.control.goal import limb_lengths
 from jaxanim.fleet import Fleet
 from jaxanim.motion.body import Body
-from jaxanim.person import Person, Stance
+from jaxanim.person import Person
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.painter import Painter, to_rgb
 from jaxanim.rig import assemble
 from jaxanim.rig.fill import smooth_fill
 from jaxanim.rig.raster import Picture, grow, resample
+from jaxanim.stance import Stance
 
 DEFAULT_SIZE = 1280
 

@@ -31,6 +31,7 @@ from jaxanim.rehearsal import STEPS, Performance, rehearse
 from jaxanim.rig.raster import mark
 from jaxanim.scene import Scene
 from jaxanim.stage import Canvas, Stage
+from jaxanim.stance import stance_of
 
 TARGET_GREEN, WRIST_RED = (40, 220, 70), (240, 40, 40)
 _HAND = 0.45
@@ -43,7 +44,7 @@ class Video:
     def __init__(self, person: Person, scene: Scene, models: Models, fleet: Fleet | None = None) -> None:
         self.person, self.models, self._fleet, self._body = person, models, fleet or Fleet.of(), models.dynamics.body
         scene.duration(self._body)  # refuses a bad scene before any long work
-        self._stance, self._stages = person.stance(models.dynamics), dict[tuple, Stage]()
+        self._stance, self._stages = stance_of(person, models.dynamics), dict[tuple, Stage]()
         self.start = self._stance.start
         self._take_on(scene)
 

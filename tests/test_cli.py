@@ -140,3 +140,8 @@ def test_the_detector_finds_a_real_wrist_at_its_target(real_data, name):
 def test_real_photos_that_cannot_work_are_refused(real_data, name):
     with pytest.raises(jaxanim.InputError, match="Use "):
         jaxanim.Person.from_photo(real_data / "measure_only" / "photos" / f"hard_{name}")
+
+
+def test_finding_a_person_does_not_import_jax():
+    code = "import sys, jaxanim.person, jaxanim.rig.detect; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -18,8 +18,8 @@ from jaxanim.control.push import Load, overlap
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.variety import PUSH_SECONDS
 from jaxanim.moves import LIMBS
-from jaxanim.person import Stance
 from jaxanim.plan import Plan
+from jaxanim.stance import Stance
 
 LONGEST_TAKE_SECONDS = 300
 _PURSUIT, _FASTEST = 0.7, 0.25

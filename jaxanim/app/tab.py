@@ -24,6 +24,7 @@ from jaxanim.scene import Scene
 from jaxanim.script.schema import VERSION, Steps, parsed
 from jaxanim.script.timelines import timeline
 from jaxanim.stage import DEFAULT_SIZE, Canvas, Stage
+from jaxanim.stance import stance_of
 from jaxanim.video import Video
 
 
@@ -51,7 +52,7 @@ class Tab:
     def __init__(self, person: Person, models: Models, size: int, fleet: Fleet, lane: Fleet) -> None:
         """`lane` is the one device that draws its live frames."""
         self.person, self.models, self._fleet, body = person, models, fleet, models.dynamics.body
-        self.puppet, self.canvas = Puppet(models, person.stance(models.dynamics)), Canvas.of(person.size, size)
+        self.puppet, self.canvas = Puppet(models, stance_of(person, models.dynamics)), Canvas.of(person.size, size)
         self._stage = Stage(person, body, self.puppet.stance, self.canvas, PHOTO, models.generator, lane, chunk=1)
         self.puppet.step()  # so that it is compiled before anyone waits for it
         self.puppet.restart()

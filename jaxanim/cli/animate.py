@@ -165,9 +165,8 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
 def animate(options: Namespace) -> None:
     """Make a video from a photo. With no goal and no push, the person waves."""
     _check_paths(options)
-    fleet = start_device(options)
     from jaxanim.motion.body import body_called
-    from jaxanim.person import Person, prepare_standing
+    from jaxanim.person import Person
 
     def find() -> Person:
         person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
@@ -175,13 +174,12 @@ def animate(options: Namespace) -> None:
         return person
 
     with ThreadPoolExecutor(1) as thread:  # the photo is cut up while the rest loads
-        found = thread.submit(find)
+        found, fleet = thread.submit(find), start_device(options)
         from jaxanim.moves import Push, Torque
         from jaxanim.scene import Scene
         from jaxanim.video import Video
 
         models = load_models(options)
-        prepare_standing(models.dynamics)
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
         settings = {own.name: getattr(options, own.name) for own in fields(Scene)[2:]}
         video = Video(found.result(), Scene(_goal(options, models.dynamics.body), pushes, **settings), models, fleet)

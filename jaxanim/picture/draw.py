@@ -15,6 +15,7 @@ from jaxanim.fleet import AXIS, Fleet
 from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
 from jaxanim.picture.warp import INVENTED, Rig, coverage, unrest, warp
+from jaxanim.traced import kept
 
 _SPARE = 0.25
 """How far below zero the texture of the generator's change reaches. No change is exactly level 51."""
@@ -127,7 +128,7 @@ def draw(
     return (jax.custom_batching.sequential_vmap(_draw) if on_cpu() else _draw)(rig, generator, keypoints, depth)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(kept, statics=1)
 def draw_each(
     fleet: Fleet,
     rig: Rig,

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jaxanim.arrays import singles
 from jaxanim.motion.body import Body
 from jaxanim.rig import hands, twins
 from jaxanim.rig.fill import smooth_fill, textured_fill
@@ -36,7 +35,7 @@ from jaxanim.rig.trunk import LEG_REACH, core, trunk_layer, trunk_mask
 
 WORKING_TORSO_PX = 180
 """Cutting is done at this scale, so it takes the same time for any photo. Textures keep the photo's own detail."""
-_PATCH_PIXELS = 90_000
+_PATCH_PIXELS = 60_000
 _FILLER = ThreadPoolExecutor(1)
 
 
@@ -120,7 +119,7 @@ def _foreign(view: Outlined, limb: Limb, n: int) -> Mask:
     edge = piece & (depth > EDGE_PX) & (depth < 0.07 * girth)
     if n == 2 or limb.is_leg or not 0.3 < limb.freedom[n] < 0.8 or not edge.any():
         return np.zeros_like(piece)
-    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * singles([0.3, 1, 1])
+    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * np.array([0.3, 1, 1], np.float32)
     unlike = blur(np.linalg.norm(colours - smooth_fill(colours, edge), axis=-1), 1.0)
     return grow(unlike > 14 + 2 * np.quantile(blur(unlike, 2.0)[edge], 0.8), 2) & ~edge
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from jaxanim.arrays import singles
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
 from jaxanim.formats.photo import read_photo, write_png
@@ -76,6 +75,6 @@ def load_rig(folder: Path) -> tuple[Picture, Marks, Picture | None]:
     )
     return (
         photo,
-        Marks(points, depth, fingers, singles(mask[..., 1] / 255), label.get("mask_is_exact") is True, hidden),
+        Marks(points, depth, fingers, mask[..., 1] / np.float32(255), label.get("mask_is_exact") is True, hidden),
         plate,
     )

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from jaxtyping import Bool
 
-from jaxanim.arrays import singles
 from jaxanim.rig.limbs import Limb
 from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.raster import Mask, Picture, blur, sample
@@ -26,7 +25,7 @@ def is_behind(marks: Marks, arm: Limb) -> bool:
 
 def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
     """For each arm's upper and lower piece, whether to take its twin's."""
-    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * singles([0.5, 1, 1])
+    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * np.array([0.5, 1, 1], np.float32)
     shares = np.linspace(0.15, 0.9, 8)[:, None]
     lines = np.array([[arm.pivots[n] + shares * (arm.pivots[n + 1] - arm.pivots[n]) for n in (0, 1)] for arm in arms])
     left, right = (sample(colours, own) for own in lines)
