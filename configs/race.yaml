@@ -3,7 +3,7 @@
 jaxanim:
   devices: 1
   policy: &policy
-    {iterations: 0, tune_iterations: 24, tune_updates: 15, tune_horizon: 16, tune_learning_rate: 8.0e-3, width: 96, tracks: 1024, replays: 20}
+    {iterations: 0, tune_iterations: 50, tune_updates: 15, tune_horizon: 16, tune_learning_rate: 8.0e-3, width: 96, tracks: 1024, replays: 20}
 jaxanim_from_scratch:
   devices: 1
   dataset: {episodes: 512, steps: 45}

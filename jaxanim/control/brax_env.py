@@ -21,7 +21,9 @@ with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which i
 
 
 def _replicate(tree: Tree, devices: Sequence[jax.Device]) -> Tree:
-    one_each = jax.NamedSharding(jax.sharding.Mesh(np.array(devices), "copy"), jax.P("copy"))
+    one_each = jax.NamedSharding(
+        jax.sharding.Mesh(np.array(devices), "i"), jax.P("i")
+    )  # Brax's name, or it compiles twice
     return jax.device_put(jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree), one_each)
 
 
