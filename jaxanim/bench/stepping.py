@@ -31,7 +31,7 @@ def bench_env(body: str, backend: str = "learned") -> Env:
 
 
 def _roll(env: Env, actions: Float[AnyArray, "time env dof"], tracks: Int[AnyArray, "time env"], fleet: Fleet) -> tuple:
-    def step(carry: tuple, given: tuple[AnyArray, AnyArray]) -> tuple[tuple, Array]:
+    def step(carry: tuple, given: tuple) -> tuple[tuple, Array]:
         episodes, _ = carry
         episodes, outcomes = jax.vmap(env.step_or_reset)(episodes, episodes.character.habit + given[0], given[1])
         return (episodes, jax.vmap(env.observe)(episodes)), outcomes.reward

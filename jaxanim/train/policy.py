@@ -1,7 +1,7 @@
 """Training policies, one or many in one program: PPO, then fine-tuning through the learned model."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -125,7 +125,7 @@ def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -
     if shape.tune_iterations and learned is None:
         raise InputError("Fine-tuning needs the learned model. Set tune_iterations to 0 to train on the simulator.")
     steps, drawer = shape.iterations + shape.tune_iterations, ThreadPoolExecutor(1)
-    drawn: dict[int, Future] = {}
+    drawn: dict[int, Callable[[], list[Env]]] = {}
 
     def draw(step: int) -> list[Env]:
         by_seed = {seed: first.draw((seed, step), shape.tracks) for seed in {config.seed for config in configs}}
@@ -145,11 +145,11 @@ def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -
         """The next tracks are drawn on the host while the devices train on these."""
         since = tracks_from(step)
         if since not in placed:
-            each = drawn.pop(since).result() if since in drawn else draw(since)
+            each = drawn.pop(since)() if since in drawn else draw(since)
             placed.clear()
             placed[since] = fleet.put(_together(each).replace(dynamics=each[0].dynamics))
             if later := next((later for later in range(step, steps) if tracks_from(later) > since), None):
-                drawn[later] = drawer.submit(draw, later)
+                drawn[later] = drawer.submit(draw, later).result
         return placed[since]
 
     def advance(run: Run, step: int) -> tuple[Run, Metrics]:
@@ -163,8 +163,8 @@ def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -
     def weights(run: Run) -> dict[str, Any]:
         return run.learner.policy.weights() | ({"dynamics": learned.weights()} if learned else {})
 
-    drawn[0] = drawer.submit(draw, 0)
-    env = drawn[0].result()[0]
+    drawn[0] = draw(0).copy
+    env = drawn[0]()[0]
     state = _together(
         [new_run(env, config.seed, shape.width, shape.envs, shape.tune_envs, shape.optimiser) for config in configs]
     )
