@@ -32,7 +32,7 @@ def main() -> None:
     path = Track(right=[[0, 300, 480], [1, 200, 330], [2, 300, 200]])
     strip("reach", *at(animate(person, Reach(left=(690, 230)), overlay=True, **small), 0, 0.5, 1.3))
     strip("gesture", *at(animate(person, Gesture("stretch"), extend=True, **small), 1.1, 2.2, 3))
-    strip("push", *at(animate(person, pushes=[Push(0.1, "chest", (400, 0))], **small), 0, 0.35, 1.2))
+    strip("push", *at(animate(person, pushes=[Push(0.1, "chest", (900, 0))], **small), 0, 0.35, 1.2))
     strip("track", *at(animate(person, path, overlay=True, **small), 0.5, 1.2, 2))
     strip("kick", *at(animate(figure, Gesture("kick"), body="full", **small), 0, 0.5, 0.9))
     strip("background", *at(animate(person, background="#2f9e5f", **small), 0, 0.5, 1.2))
