@@ -59,11 +59,14 @@ def plot(path: Path, result: dict[str, Any], format: str) -> None:
     chart.suptitle(result["device"])
     for number, (unit, lines) in enumerate(series.items()):
         axes = chart.add_subplot(1, len(series), number + 1, xscale="log", yscale="log", xlabel="batch", ylabel=unit)
+        axes.set_autoscale_on(False)  # it fails for a single batch on a log scale
         for name, rows in lines.items():
             points = sorted((row["batch"], row["median"], min(row["samples"]), max(row["samples"])) for row in rows)
             batch, rate, low, high = zip(*points, strict=True)
             (line,) = axes.plot(batch, rate, "o-", label=name)
             axes.vlines(batch, low, high, line.get_color())
+        batches, rates = ([row[key] for rows in lines.values() for row in rows] for key in ("batch", "median"))
+        axes.set(xlim=(min(batches) / 4, max(batches) * 4), ylim=(min(rates) / 4, max(rates) * 4))
         axes.legend(fontsize="small")
     chart.savefig(path, dpi=110, format=format)
 
