@@ -67,6 +67,7 @@ def plot(path: Path, result: dict[str, Any], format: str) -> None:
             axes.vlines(batch, low, high, line.get_color())
         batches, rates = ([row[key] for rows in lines.values() for row in rows] for key in ("batch", "median"))
         axes.set(xlim=(min(batches) / 4, max(batches) * 4), ylim=(min(rates) / 4, max(rates) * 4))
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
         axes.legend(fontsize="small")
     chart.savefig(path, dpi=110, format=format)
 
