@@ -24,6 +24,7 @@ from jaxanim.app.study import pages_of, study_application
 from jaxanim.app.tab import Tab
 from jaxanim.fleet import Fleet
 from jaxanim.formats.video import read_video
+from jaxanim.motion.body import UPPER
 
 PATIENCE = 120_000
 """Milliseconds: the first frame waits for compiling."""
@@ -80,7 +81,7 @@ def until(page, condition):
     """Of the page's `surface` and `state`, with `at(name)` for a keypoint."""
     helpers = "const { surface, state } = window.jaxanim ?? {};"
     helpers += "const at = (name) => surface.pose[surface.person.joints.indexOf(name)];"
-    for _ in range((PATIENCE if "busy" in condition else 15_000) // 50):
+    for _ in range(PATIENCE // 50):
         if found := page.evaluate(f"() => {{ {helpers} return surface?.pose && ({condition}); }}"):
             return found
         page.wait_for_timeout(50)
@@ -132,6 +133,7 @@ def test_upload_drag_push_retarget_and_download(page, address, tmp_path):
     gesture(page, (x, y), (x + 90, y))
     until(page, f"at('chest')[0] > {x} + 2")
     arrives(page, "left_wrist", (200, 100))
+    page.wait_for_timeout(2000)  # a hold, which even a replay at a few frames a second shows
     page.click("#record")
     wanted = until(
         page, "state.take && at('left_wrist').map((part, axis) => (part - at('pelvis')[axis]) / surface.person.torso)"
@@ -233,6 +235,29 @@ def test_tabs_are_apart_and_a_stalled_or_closed_one_costs_nothing(address, studi
                 return True
 
     assert asyncio.run(use())
+
+
+def test_no_frame_of_the_last_person_follows_the_next(address, monkeypatch):
+    drawing, announced, jpeg = threading.Event(), threading.Event(), Tab.jpeg
+    upload = io.BytesIO()
+    Image.open(EXAMPLE_PHOTO).crop((100, 0, 800, 704)).save(upload, "png")
+
+    def held_up(tab, *pose):
+        drawing.set()
+        announced.wait(PATIENCE / 1000)
+        return jpeg(tab, *pose)
+
+    async def use():
+        async with aiohttp.ClientSession(address) as client, client.ws_connect("/live") as socket:
+            await heard(socket, "state", busy="")
+            await asyncio.to_thread(drawing.wait)
+            await socket.send_bytes(upload.getvalue())
+            marks = (await heard(socket, "person"))["marks"]
+            announced.set()
+            return (await heard(socket, "frame"))["pose"][UPPER.joints.index("head")], marks["head"]
+
+    monkeypatch.setattr(Tab, "jpeg", held_up)
+    np.testing.assert_allclose(*asyncio.run(use()), atol=1)
 
 
 def test_an_oversized_upload_ends_only_its_own_tab(studio, monkeypatch):

@@ -169,6 +169,9 @@ class Connection:
         mark = self.mark
         picture = await asyncio.get_running_loop().run_in_executor(self.studio.painters, tab.jpeg, pose, depth)
         await asyncio.wait([before])
+        if tab is not self.tab:  # another person has been announced meanwhile
+            self.unshown -= 1
+            return
         with contextlib.suppress(ConnectionError):
             await self.send({"is": "frame", "mark": mark} | header, picture)
 

@@ -34,8 +34,8 @@ function update(changes) {
 }
 
 async function paint(header, content) {
-  const picture = await createImageBitmap(new Blob([content], { type: "image/jpeg" }));
-  surface.show(picture, header.pose, header.targets);
+  const { person } = surface, picture = await createImageBitmap(new Blob([content], { type: "image/jpeg" }));
+  if (person === surface.person) surface.show(picture, header.pose, header.targets); // unless replaced while it was decoded
   requestAnimationFrame(() => { // a hidden tab never gets here, so it is sent no more frames
     const now = performance.now();
     shown.push({ time: now, delay: header.mark > lastMark ? now - header.mark : null });
