@@ -13,7 +13,7 @@ from jaxanim.motion.learned import Learned
 from jaxanim.picture.draw import draw
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.pixels import rgb
-from jaxanim.picture.warp import Rig
+from jaxanim.picture.rig import Rig
 
 
 class Models(struct.PyTreeNode):

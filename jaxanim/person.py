@@ -11,8 +11,9 @@ from jaxanim.errors import InputError
 from jaxanim.formats.photo import read_photo
 from jaxanim.motion.body import Body
 from jaxanim.rig import folder
-from jaxanim.rig.cutout import Cutout, Outlined, cut_out
+from jaxanim.rig.cutout import Cutout, cut_out
 from jaxanim.rig.marks import Marks, check
+from jaxanim.rig.outlined import Outlined
 from jaxanim.rig.raster import Field, Picture, resample
 
 

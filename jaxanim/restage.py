@@ -10,7 +10,7 @@ from jaxtyping import Float
 from jaxanim.motion.body import Body
 from jaxanim.person import Person
 from jaxanim.picture.generator import SIDE
-from jaxanim.picture.warp import Rig
+from jaxanim.picture.rig import Rig
 from jaxanim.rig.assemble import assemble
 from jaxanim.rig.filmed import filmed
 from jaxanim.rig.marks import Marks

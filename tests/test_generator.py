@@ -1,4 +1,4 @@
-"""The cut-out's repairs, the training pairs and the GAN."""
+"""The training pairs and the GAN."""
 
 import json
 from dataclasses import replace
@@ -10,41 +10,12 @@ from test_training import logged
 
 import jaxanim
 from jaxanim.config import GeneratorConfig
-from jaxanim.motion.body import UPPER
 from jaxanim.picture.generator import CHANNELS, LIMBS
-from jaxanim.rig.raster import stroke
 from jaxanim.train import generator, pairing
 from jaxanim.train.crops import Crops
 from jaxanim.train.pairs import Pairs, load_pairs, split
 
 SMALL = ["--width", 8, "--judge-width", 4, "--patch", 32, "--learning-rate", 3e-3, "--devices", 1]
-
-
-def test_an_arm_that_is_hidden_takes_its_twins_pixels(person):
-    arm = np.stack([person.marks.points[f"left_{part}"] for part in ("elbow", "wrist")])
-    photo = np.where(stroke(person.photo.shape, arm, 40)[..., None], np.uint8([255, 0, 255]), person.photo)
-
-    def magenta_in_the_air(**marks):
-        hidden = replace(person, photo=photo, marks=replace(person.marks, **marks))
-        frame = (
-            jaxanim.animate(hidden, jaxanim.Reach(left=(700, 200)), seconds=1.3, size=256).frames[-1, :100].astype(int)
-        )
-        return (frame[..., [0, 2]].min(axis=-1) - frame[..., 1] > 150).sum()
-
-    assert magenta_in_the_air(hidden=("left_elbow", "left_wrist")) < 0.5 * magenta_in_the_air(
-        depth=person.marks.depth | {"right_elbow": 1, "right_wrist": 1}
-    )
-    assert not any(layer.mirrored for layer in person.cutout(UPPER).layers)
-
-
-def test_stripes_go_on_under_a_lifted_arm(whole_person):
-    from jaxanim.rig.trunk import _cloth
-
-    marks, shape = whole_person.marks, whole_person.photo.shape
-    stripes = np.broadcast_to(np.uint8(np.arange(shape[0]) // 5 % 2 * 200)[:, None, None], shape).copy()
-    gap = stroke(shape, marks.point("spine")[None], 9)
-    filled = _cloth(np.where(gap[..., None], np.uint8(90), stripes), marks, ~gap, gap)
-    assert np.abs(filled - stripes)[gap].mean() < 65  # a smooth fill is 100 off
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,8 @@ from jaxanim.devices import on_cpu
 from jaxanim.fleet import AXIS, Fleet
 from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
-from jaxanim.picture.warp import INVENTED, Rig, coverage, unrest, warp
+from jaxanim.picture.rig import INVENTED, Rig, coverage, unrest
+from jaxanim.picture.warp import warp
 from jaxanim.traced import kept
 
 _SPARE = 0.25

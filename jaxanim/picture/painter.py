@@ -11,7 +11,7 @@ from jaxanim.devices import on_cpu
 from jaxanim.fleet import Fleet
 from jaxanim.picture.draw import draw_each
 from jaxanim.picture.generator import Generator
-from jaxanim.picture.warp import Rig
+from jaxanim.picture.rig import Rig
 
 Poses = Float[np.ndarray, "frame joint 2"]
 Depths = Float[np.ndarray, "frame joint"]

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8, UInt32
 
 from jaxanim.arrays import singles
-from jaxanim.picture.warp import INVENTED, Rig
+from jaxanim.picture.rig import INVENTED, Rig
 from jaxanim.rig.cutout import Cutout
 from jaxanim.rig.layer import Layer
 from jaxanim.rig.marks import Marks, chain
@@ -45,13 +45,15 @@ def _owners(cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     owners = trunk[np.argmin([distance_from(shape, keypoints[joint]) for joint in trunk], axis=0)]
     owners[(body.heights[owners] == 0) & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) > 0)] = 1
     claims = [
-        claim | (own.alpha > 0.05) & (not own.mirrored) for claim, own in zip(cutout.claims, cutout.layers, strict=True)
+        claim | (own.alpha > 0.05) & (not own.mirrored)
+        for claim, own in zip(cutout.claims, cutout.layers, strict=False)
     ]
     depths = np.array([depth_inside(claim) for claim in claims])
     limbs = body.limb_joints[:, [1, 2, 2]].ravel()[depths[1:].argmax(axis=0)]
     nearest = depths[1:].max(axis=0)
     repainted = (cutout.layers[0].own < 1) & (cutout.background.own < 1)
     near = (nearest > np.minimum(depths[0], -1)) | (repainted & (nearest > -0.2 * cutout.marks.girth))
+    near |= body.grounded.any() & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) < 0)  # legs carry the seat
     return (np.where(near, limbs, owners) + INVENTED * (repainted & near)).astype(np.uint8)
 
 
@@ -106,7 +108,7 @@ def assemble(
         extents=singles(zoom * np.stack([_extent(layer) for layer in cutout.layers])),
         slack=singles([layer.slack for layer in cutout.layers]),
         mirrored=np.array([layer.mirrored for layer in cutout.layers]),
-        unseen=np.array([layer.unseen for layer in cutout.layers]),
+        swaps=singles(cutout.swaps),
         radii=singles(zoom * cutout.radii),
         keypoints=singles(marks.keypoints(body) * zoom + first),
         depth=marks.depths(body),

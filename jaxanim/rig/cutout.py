@@ -3,38 +3,32 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxanim.motion.body import Body
 from jaxanim.rig import hands, twins
-from jaxanim.rig.fill import smooth_fill, textured_fill
-from jaxanim.rig.layer import EDGE_PX, Layer, opacity
-from jaxanim.rig.limbs import Limb, covered_by, slack, trace_limb
+from jaxanim.rig.fill import textured_fill
+from jaxanim.rig.hips import skirt_length
+from jaxanim.rig.layer import Layer
+from jaxanim.rig.limbs import Limb, covered_by, trace_limb
 from jaxanim.rig.marks import MARKED, SIDES, Marks, chain, check_body
-from jaxanim.rig.matte import hand_masks, silhouette, soft_edge, wisps
+from jaxanim.rig.matte import hand_masks
+from jaxanim.rig.outlined import Outlined
+from jaxanim.rig.pieces import arm_layers, leg_layers
 from jaxanim.rig.raster import (
-    Field,
     Mask,
     Picture,
     Point,
-    Points,
     along,
-    blur,
     depth_inside,
-    distance_from,
     grow,
-    ramp,
     resample,
     stroke,
     touching,
-    unit,
 )
-from jaxanim.rig.trunk import LEG_REACH, core, trunk_layer, trunk_mask
+from jaxanim.rig.trunk import LEG_REACH, core, gaps_beside, trunk_layer, trunk_mask
 
-WORKING_TORSO_PX = 180
-"""Cutting is done at this scale, so it takes the same time for any photo. Textures keep the photo's own detail."""
 _PATCH_PIXELS = 60_000
 _FILLER = ThreadPoolExecutor(1)
 
@@ -49,12 +43,14 @@ class Cutout:
     marks: Marks
     """With each limb's joints centred in it."""
     radii: Float[np.ndarray, "effector 3"]
+    swaps: Float[np.ndarray, "effector"]
+    """How far a hand goes, in torso lengths, before its spare takes over."""
     claims: list[Mask]
-    """The photo's pixels that each layer took."""
+    """The photo's pixels that each layer took; spares take none."""
     filling: Future
     """The background takes longest, so it is filled on a thread while the caller goes on."""
     layers: list[Layer]
-    """The trunk, then three pieces for each limb."""
+    """The trunk, three pieces for each limb, and a spare for each hand."""
 
     @property
     def background(self) -> Layer:
@@ -65,108 +61,31 @@ class Cutout:
         return self.marks.keypoints(self.body) / self.scale + self.corner
 
 
-@dataclass(frozen=True)
-class Outlined:
-    """A part of the photo at the working scale, and the person's outline in it."""
-
-    scale: float
-    corner: Point
-    image: Picture
-    in_frame: Mask
-    marks: Marks
-    outline: Mask
-    matte: Field
-    hair: Field
-    """The opacity of strands beyond the outline."""
-
-    @classmethod
-    def around(cls, photo: Picture, marks: Marks, points: Points) -> "Outlined":
-        """These points, with room for fills and hands."""
-        scale = WORKING_TORSO_PX / marks.torso
-        corner, far = points.min(axis=0) - 0.65 * marks.torso, points.max(axis=0) + 0.65 * marks.torso
-        width, height = np.ceil((far - corner) * scale).astype(int).tolist()
-        frame = scale, corner, (width, height)
-        image = resample(photo, *frame)
-        in_frame = resample(np.full(photo.shape[:2], 255, np.uint8), *frame, cv2.BORDER_CONSTANT) > 127
-        marks = marks.moved(scale, corner, resample(marks.mask, *frame))
-        # Beyond the frame its edge pixels repeat. That continues a trunk or a sleeve, but a head must end.
-        below_neck = along(image.shape, marks.point("neck"), np.array([0, 1.0])) > 0
-        head = stroke(image.shape, marks.points["head"][None], 0.27 * marks.torso)
-        outline = silhouette(image, marks) & (in_frame | below_neck | head)
-        if marks.exact:
-            return cls(scale, corner, image, in_frame, marks, outline, marks.mask, np.zeros_like(marks.mask))
-        matte, hair = soft_edge(image, outline, 1.5 * EDGE_PX), wisps(image, outline, marks) * in_frame
-        return cls(scale, corner, image, in_frame, marks, outline, matte, hair)
-
-
-def _with_leftovers(limbs: list[Limb], leftovers: Mask, girth: float) -> list[Limb]:
-    """Each piece takes the unclaimed pixels that are nearest to it."""
+def _with_leftovers(limbs: list[Limb], leftovers: Mask, marks: Marks) -> list[Limb]:
+    """Each piece takes the unclaimed pixels that are nearest to it, but a hand with known fingers is complete."""
     depths = np.array([depth_inside(piece) for limb in limbs for piece in limb.pieces])
-    nearest, distance = depths.argmax(axis=0), -depths.max(axis=0) / girth
+    nearest, distance = depths.argmax(axis=0), -depths.max(axis=0) / marks.girth
 
     def grown(number: int, limb: Limb) -> Limb:
         near = leftovers & (distance < (LEG_REACH + 0.02 if limb.is_leg else 0.14))
         pieces = [touching(own | (near & (nearest == 3 * number + n)), own) for n, own in enumerate(limb.pieces)]
+        if not limb.is_leg and SIDES[number] in marks.fingers:
+            pieces[2] &= grow(limb.pieces[2], 1)
         return replace(limb, pieces=pieces)
 
     return [grown(*own) for own in enumerate(limbs)]
 
 
-def _foreign(view: Outlined, limb: Limb, n: int) -> Mask:
-    """Pixels of a piece that are unlike its free edge: the trunk's, where it covers the arm's inner side."""
-    piece, girth = limb.pieces[n], view.marks.girth
-    depth = depth_inside(view.outline)
-    edge = piece & (depth > EDGE_PX) & (depth < 0.07 * girth)
-    if n == 2 or limb.is_leg or not 0.3 < limb.freedom[n] < 0.8 or not edge.any():
-        return np.zeros_like(piece)
-    colours = cv2.cvtColor(view.image, cv2.COLOR_RGB2LAB) * np.array([0.3, 1, 1], np.float32)
-    unlike = blur(np.linalg.norm(colours - smooth_fill(colours, edge), axis=-1), 1.0)
-    return grow(unlike > 14 + 2 * np.quantile(blur(unlike, 2.0)[edge], 0.8), 2) & ~edge
-
-
-def _limb_layers(view: Outlined, limb: Limb, in_front: Mask) -> list[Layer]:
-    layers = []
-    for n, piece in enumerate(limb.pieces):
-        pivot, radius = limb.pivots[n], limb.radii[n]
-        # Within the joint's disc a piece fades in over its parent, which has the same disc.
-        progress = along(piece.shape, pivot, limb.pivots[n + 1] - pivot)
-        rim = ramp(distance_from(piece.shape, pivot), 0.8 * radius, radius) * ramp(progress, -0.4 * radius, 0)
-        fade = np.maximum(ramp(progress, -0.5 * radius, 0.5 * radius), rim)
-        covered = in_front if n else in_front | limb.pieces[1] | limb.pieces[2]
-        covered = covered & (distance_from(piece.shape, limb.pivots[1]) > 1.5 * limb.radii[1])
-        known = grow(piece, -EDGE_PX) & ~grow(covered, EDGE_PX) & view.in_frame
-        known &= ~_foreign(view, limb, n)
-        if known.sum() < 0.15 * piece.sum():
-            known = grow(piece, -1)
-        alpha = fade * opacity(piece, view.outline, view.matte, 1.5 if n < 2 else 1.0)
-        if n < 2 and not limb.is_leg:  # a bent elbow's corners would be lumps on a straight arm
-            share = (progress / max(np.linalg.norm(limb.pivots[n + 1] - pivot), 1)).clip(0, 1)
-            widest = limb.radii[1] * (1.15 + 0.9 * share if n else 1.15 + 3 * (1 - share))
-            alpha *= ramp(widest + depth_inside(stroke(piece.shape, limb.pivots[n : n + 2], 0.5)), -1, 1)
-        layers.append(Layer.cut(view.image, alpha, known, limb.pivots[n : n + 2]))
-    return layers if limb.is_leg else [replace(layers[0], slack=slack(limb)), *layers[1:]]
-
-
-def _arm_layers(view: Outlined, arms: list[Limb], replaced: np.ndarray) -> list[list[Layer]]:
-    """With stand-ins for what the photo shows badly."""
-    image, marks = view.image, view.marks
-    nearer = min(arms, key=lambda arm: marks.depth[arm.names[2]])
-    own = [
-        _limb_layers(view, arm, (other.pieces[1] | other.pieces[2]) & (arm is not nearer))
-        for arm, other in zip(arms, arms[::-1], strict=True)
-    ]
-    found = [hands.condition(image, view.in_frame, marks, SIDES[n], arm.pieces[2]) for n, arm in enumerate(arms)]
-    layers = [list(pieces) for pieces in own]
-    for n, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):
-        for piece in np.flatnonzero(replaced[n]):
-            layers[n][piece] = replace(own[1 - n][piece], mirrored=True)
-        if found[n] != "whole":
-            if found[1 - n] == "whole" and hands.is_open(marks, SIDES[1 - n]):
-                hand = replace(own[1 - n][2], mirrored=True)
-            else:
-                hand = hands.drawn_hand(image, marks, side, arm.pivots[2], unit(arm.pivots[2] - arm.pivots[1]))
-            layers[n][2] = replace(hand, unseen=found[n] == "hidden")
-    return layers
+def _corrected(view: Outlined, side: str, arm: Limb, replaced: Bool[np.ndarray, "2"]) -> Limb:
+    """The claims of an arm that is behind the trunk, or whose hand was not found, for the trace is then a guess."""
+    marks, pieces, lost = view.marks, list(arm.pieces), side not in view.marks.fingers
+    if (behind := twins.is_behind(marks, arm)) or lost:
+        # What a replaced piece seemed to hold of the face, or of a trunk that is before it, stays where it is.
+        kept = core(marks) & (behind | (along(view.outline.shape, marks.point("neck"), np.array([0, 1.0])) < 0))
+        pieces = [piece & ~(kept & bad) for piece, bad in zip(pieces, [*replaced, lost], strict=True)]
+    if lost and not marks.exact:
+        pieces[2] = pieces[2] | hands.strays(view, arm)
+    return replace(arm, pieces=pieces)
 
 
 def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Layer:
@@ -199,37 +118,28 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
     names = [*MARKED, *(name for effector in body.effectors for name in chain(effector))]
     thighs = marks.point("pelvis") + [0, 0.45 * marks.torso]
     view = Outlined.around(photo, marks, np.stack([*(marks.points[name] for name in names), thighs]))
-    image, outline, marks = view.image, view.outline, view.marks
-    limbs = [trace_limb(image, outline, marks, effector) for effector in body.effectors]
-    replaced = twins.replaced(image, view.in_frame, marks, limbs[:2])
-    for n, arm in enumerate(limbs[:2]):
-        # What a replaced arm seemed to hold of the face, or of a trunk that is before it, stays where it is.
-        kept = core(marks) & (
-            twins.is_behind(marks, arm) | (along(image.shape, marks.point("neck"), np.array([0, 1.0])) < 0)
-        )
-        if SIDES[n] not in marks.fingers or twins.is_behind(marks, arm):
-            pieces = zip(arm.pieces, [*replaced[n], SIDES[n] not in marks.fingers], strict=True)
-            limbs[n] = replace(arm, pieces=[piece & ~(kept & bad) for piece, bad in pieces])
-    trunk = trunk_mask(outline, marks, limbs)
-    limbs = _with_leftovers(limbs, outline & ~trunk & ~covered_by(limbs), marks.girth)
-    cut = _arm_layers(view, limbs[:2], replaced) + [_limb_layers(view, leg, covered_by(limbs[:2])) for leg in limbs[2:]]
-    points = dict(marks.points)
-    for limb, (_, _, end) in zip(limbs, cut, strict=True):
-        points |= dict(zip(limb.names[1:], limb.pivots[1:], strict=True))
-        if end.mirrored or not end.own.any():  # a stand-in lies along the forearm
-            reach = np.linalg.norm(end.bone[1] - end.bone[0]) * unit(limb.pivots[2] - limb.pivots[1])
-            points[limb.names[3]] = limb.pivots[2] + reach
-    upright = trunk_layer(image, outline, view.matte, trunk, marks, limbs)
-    upright = replace(
-        upright, alpha=np.maximum(upright.alpha, view.hair * ~grow(covered_by(limbs), 0.15 * marks.girth))
-    )
+    outline, marks = view.outline, view.marks
+    limbs = [trace_limb(view, effector) for effector in body.effectors]
+    replaced = twins.replaced(view, limbs[:2])
+    limbs[:2] = [_corrected(view, *own) for own in zip(SIDES, limbs, replaced, strict=False)]
+    gaps = gaps_beside(view, limbs[:2]) & (not marks.exact)
+    skirt = skirt_length(view, limbs[2:]) if limbs[2:] else None
+    trunk = trunk_mask(view, limbs, gaps, skirt)
+    limbs = _with_leftovers(limbs, outline & ~trunk & ~gaps & ~covered_by(limbs), marks)
+    arms, legs = limbs[:2], limbs[2:]
+    cut = arm_layers(view, arms, replaced) + [leg_layers(view, leg, covered_by(arms), skirt) for leg in legs]
+    spares, swaps = hands.spares(view, arms, [pieces[2] for pieces in cut[:2]])
+    points = marks.points | {
+        name: pivot for limb in limbs for name, pivot in zip(limb.names[1:], limb.pivots[1:], strict=True)
+    }
     return Cutout(
         body,
         view.scale,
         view.corner,
         replace(marks, points=points),
         np.stack([limb.radii for limb in limbs]),
+        np.array([*swaps, *[hands.NEVER] * len(legs)]),
         [trunk, *(piece for limb in limbs for piece in limb.pieces)],
         _FILLER.submit(_background, view, limbs, plate),
-        [upright, *(layer for pieces in cut for layer in pieces)],
+        [trunk_layer(view, trunk, limbs), *(layer for pieces in cut for layer in pieces), *spares],
     )

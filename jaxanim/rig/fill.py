@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jaxanim.rig.raster import Mask, Picture, blur, grow
+from jaxanim.rig.raster import Mask, Picture, blur, box_of, grow, magnitude, ramp, sample
 
 _ONE_AT_A_TIME = threading.Lock()
 """PatchMatch seeds one random generator for the whole process."""
@@ -28,21 +28,35 @@ def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 
     return spread(image.astype(np.float32) * weight[..., None], weight)
 
 
+def level_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3"]:
+    """As `smooth_fill`, but what is alike on both sides of a gap goes on across it, as floors and horizons do."""
+    filled, width, box = smooth_fill(image, known), known.shape[1], box_of(~known, 0)
+    if known.all():
+        return filled
+    columns, gaps = np.arange(width), ~known[box]
+    left = np.maximum.accumulate(np.where(known, columns, -1), axis=1)[box].astype(np.float32)
+    right = np.minimum.accumulate(np.where(known, columns, width)[:, ::-1], axis=1)[:, ::-1][box].astype(np.float32)
+    (rows, columns), calm = np.mgrid[box].astype(np.float32), cv2.blur(filled, (5, 3))
+    first, last = (sample(calm, np.dstack([own, rows])) for own in (left - 2, right + 2))
+    share = (columns - left) / np.maximum(right - left, 1)
+    trust = blur(ramp(magnitude(first - last), 55, 25) * (left >= 0) * (right < width), 3) * gaps
+    filled[box] += trust[..., None] * (blur(first + share[..., None] * (last - first), 1) - filled[box])
+    return filled
+
+
 def textured_fill(image: Picture, known: Mask, wanted: Mask, pixels: int) -> Float[np.ndarray, "height width 3"]:
-    """As `smooth_fill`, but where the surroundings have texture, `wanted` is filled with patches of them.
+    """As `level_fill`, but where the surroundings have texture, `wanted` is filled with patches of them.
 
     That takes long, so it is done in a copy of at most this many `pixels`.
     """
-    filled, wanted = smooth_fill(image, known), wanted & ~known
+    filled, wanted = level_fill(image, known), wanted & ~known
     ring = known & grow(wanted, 10)
     if not ring.any() or np.abs(blur(filled, 1) - blur(filled, 6))[ring].mean() < _PLAIN:
         return filled
     from patchmatch import patch_match
 
-    x, y, width, height = cv2.boundingRect(
-        grow(wanted, 0.2 * max(cv2.boundingRect(wanted.astype("u1"))[2:])).astype("u1")
-    )
-    box = np.s_[y : y + height, x : x + width]
+    box = box_of(wanted, round(0.2 * max(wanted[box_of(wanted, 0)].shape)))
+    height, width = wanted[box].shape
     scale = min(1, (pixels / (width * height)) ** 0.5)
 
     def small(values: np.ndarray) -> np.ndarray:

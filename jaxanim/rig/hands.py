@@ -1,91 +1,92 @@
-"""A stand-in for a hand that the photo does not show whole: in a pocket, behind the back or beyond the frame."""
+"""Whether each hand of a photo can go anywhere, and a spare for one that cannot."""
 
-from typing import Literal
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from jaxtyping import Float
 
 from jaxanim.rig.layer import Layer
-from jaxanim.rig.marks import Marks
-from jaxanim.rig.raster import (
-    Mask,
-    Picture,
-    Point,
-    across,
-    along,
-    blur,
-    ramp,
-    stroke,
-    unit,
-)
+from jaxanim.rig.limbs import Limb
+from jaxanim.rig.marks import SIDES, Marks
+from jaxanim.rig.modelled_hand import HAND_LENGTH, modelled_hand
+from jaxanim.rig.outlined import Outlined
+from jaxanim.rig.raster import Mask, Picture, blur, grow, magnitude, stroke, unit
 
-# A relaxed hand, in hand lengths: from (along, across) to (along, across), and the radius at each end.
-_SHAPE = (
-    ((-0.10, 0.00), (0.12, 0.00), 0.135, 0.150),
-    ((0.14, -0.04), (0.46, -0.10), 0.130, 0.115),
-    ((0.14, 0.04), (0.48, 0.09), 0.130, 0.120),
-    ((0.48, -0.165), (0.78, -0.19), 0.052, 0.040),
-    ((0.50, -0.06), (0.91, -0.075), 0.057, 0.044),
-    ((0.52, 0.05), (0.96, 0.04), 0.058, 0.045),
-    ((0.50, 0.155), (0.89, 0.16), 0.057, 0.044),
-    ((0.14, 0.08), (0.34, 0.22), 0.095, 0.068),
-    ((0.34, 0.22), (0.56, 0.32), 0.066, 0.048),
-)
-HAND_LENGTH = 0.33
-"""Torso lengths."""
+CROPPED, HIDDEN, BUSY, NEVER = 0.07, 0.17, 0.25, 1e3
+"""How far a hand goes before its spare takes over, in torso lengths.
+
+A hidden one is in a pocket or behind. A busy one holds something, rests on the body, or is cut out badly.
+"""
 
 
-def skin_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
+def _lighter(pixels: np.ndarray, share: float) -> Float[np.ndarray, "3"]:
+    lightness = pixels.sum(axis=1)
+    return np.median(pixels[lightness >= np.quantile(lightness, 1 - share)], axis=0)
+
+
+def _face_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
     """The lighter part of the middle of the face, which leaves out eyes, brows, shadows and most beards."""
-    face = image[stroke(image.shape, marks.points["head"][None], 0.08 * marks.torso)].astype(np.float32)
-    return np.median(face[face.sum(axis=1) >= np.quantile(face.sum(axis=1), 0.65)], axis=0)
+    return _lighter(image[stroke(image.shape, marks.points["head"][None], 0.08 * marks.torso)], 0.35)
 
 
-def condition(
-    image: Picture, in_frame: Mask, marks: Marks, side: str, hand: Mask
-) -> Literal["whole", "poor", "hidden"]:
-    """A poor hand is cut by the frame, or mixed up with what it holds. A hidden one is in a pocket or behind."""
-    wrist, knuckle = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"]
-    line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * HAND_LENGTH * marks.torso * unit(knuckle - wrist)]), 2)
-    if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
-        return "poor"
-    if marks.exact:
-        return "whole"
-    skin = cv2.cvtColor(skin_colour(image, marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB).astype(float)
-    unlike = np.linalg.norm((cv2.cvtColor(image, cv2.COLOR_RGB2LAB) - skin) * [0.17, 1, 1], axis=-1)
-    area, skinlike = (own.sum() / (HAND_LENGTH * marks.torso) ** 2 for own in (hand, hand & (unlike < 14)))
-    if side in marks.fingers:
-        return "poor" if area < 0.2 or skinlike < 0.25 * area else "whole"
-    return "hidden" if skinlike < 0.1 else "poor" if skinlike < 0.27 else "whole"
+def _skinlike(view: Outlined, tolerance: float = 14) -> Mask:
+    face = cv2.cvtColor(_face_colour(view.image, view.marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB)
+    return (magnitude((view.lab - face) * np.array([0.17, 1, 1], np.float32)) < tolerance) & view.in_frame
 
 
-def is_open(marks: Marks, side: str) -> bool:
-    """Whether the hand is seen flat and whole, so that its mirror image would pass for the other."""
-    if side not in marks.fingers:
-        return False
+def _spans(marks: Marks, side: str) -> Float[np.ndarray, "2"]:
+    """From the wrist to the middle finger's tip, and across the knuckles, in hand lengths."""
     fingers = marks.fingers[side]
-    length, width = (np.linalg.norm(fingers[a] - fingers[b]) / marks.torso for a, b in ((12, 0), (5, 17)))
-    return bool(length > 0.8 * HAND_LENGTH and width > 0.2 * HAND_LENGTH)
+    return np.linalg.norm(fingers[[12, 5]] - fingers[[0, 17]], axis=1) / (HAND_LENGTH * marks.torso)
 
 
-def drawn_hand(image: Picture, marks: Marks, side: str, wrist: Point, direction: Point) -> Layer:
-    shape, size, thumb = image.shape, HAND_LENGTH * marks.torso, 1.0 if side == "right" else -1.0
-    x, y = along(shape, wrist, direction) / size, along(shape, wrist, thumb * across(direction)) / size
-    height = np.zeros(shape[:2], np.float32)
-    depth = np.full(shape[:2], -np.inf, np.float32)
-    for (x0, y0), (x1, y1), first, last in _SHAPE:
-        share = np.clip(((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / ((x1 - x0) ** 2 + (y1 - y0) ** 2), 0, 1)
-        radius, gap = (
-            first + share * (last - first),
-            np.hypot(x - x0 - share * (x1 - x0), y - y0 - share * (y1 - y0)),
-        )
-        depth, height = (
-            np.maximum(depth, radius - gap),
-            np.maximum(height, np.sqrt(np.maximum(radius**2 - gap**2, 0))),
-        )
-    light = 0.66 + 0.34 * blur(ramp(height, 0, 0.075), 0.012 * size)
-    paint = skin_colour(image, marks) * light[..., None] ** np.array([0.85, 1.0, 1.05], np.float32)
-    alpha = ramp(depth * size, -0.7, 0.7) * ramp(x, -0.05, 0.08)
-    bone = np.stack([wrist, wrist + 0.5 * size * direction])
-    return Layer.cut(image, alpha, np.zeros(shape[:2], bool), bone, paint)
+def _swap(view: Outlined, side: str, hand: Mask, skin: Mask) -> float:
+    marks, in_frame = view.marks, view.in_frame
+    wrist, knuckle, size = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"], HAND_LENGTH * marks.torso
+    line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * size * unit(knuckle - wrist)]), 2)
+    if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
+        return CROPPED
+    if marks.exact:
+        return NEVER
+    area, bare = (own.sum() / size**2 for own in (hand, hand & skin))
+    if side not in marks.fingers:
+        return HIDDEN if bare < 0.09 else BUSY
+    around = grow(hand, 0.1 * size) & ~hand
+    above_hips = knuckle[1] < marks.point("pelvis")[1] - 0.05 * marks.torso
+    on_head = np.linalg.norm(knuckle - marks.points["head"]) < 0.33 * marks.torso
+    rests = on_head or (above_hips and view.outline[around].mean() > 0.5)
+    return BUSY if rests or area < 0.2 or bare < 0.4 * area or _spans(marks, side)[0] < 0.78 else NEVER
+
+
+def strays(view: Outlined, arm: Limb) -> Mask:
+    """Patches of skin about a wrist that are small enough to be its hand, wherever the detector put that."""
+    marks, size = view.marks, HAND_LENGTH * view.marks.torso
+    near, skin = stroke(view.outline.shape, arm.pivots[2:3], 1.25 * size), _skinlike(view, 11) & grow(view.outline, 3)
+    skin &= ~grow(arm.pieces[1], 2) & ~stroke(near.shape, marks.points["head"][None], 0.45 * marks.torso)
+    _, labels = cv2.connectedComponents((blur(skin, 1.5) > 0.5).astype(np.uint8))
+    areas, inside = (np.bincount(labels.ravel(), own.ravel()) for own in (np.ones(near.shape), near))
+    hand_sized = (areas > 0.04 * size**2) & (areas < 0.7 * size**2) & (inside > 0.8 * areas)
+    return grow(hand_sized[labels.astype(int)], 2) & view.outline
+
+
+def _wrist_colour(view: Outlined, arm: Limb, skin: Mask) -> Float[np.ndarray, "3"] | None:
+    """If the forearm is bare. It is often lit otherwise than the face, and the hand must match it."""
+    wrist = grow(arm.pieces[1], -2) & stroke(skin.shape, arm.pivots[2:3], 4 * arm.radii[2])
+    return _lighter(view.image[wrist & skin], 0.6) if (wrist & skin).sum() > 0.6 * wrist.sum() else None
+
+
+def spares(view: Outlined, arms: list[Limb], own: list[Layer]) -> tuple[list[Layer], list[float]]:
+    """For each hand, the other's mirror image if that is open and flat, or else a modelled one; and its swap."""
+    marks, skin, layers = view.marks, _skinlike(view), []
+    swaps = [_swap(view, side, arm.pieces[2], skin) for side, arm in zip(SIDES, arms, strict=True)]
+    face, surely = _face_colour(view.image, marks), _skinlike(view, 10)
+    colours = [_wrist_colour(view, arm, surely) for arm in arms]
+    for n, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):
+        other = SIDES[1 - n]
+        if swaps[1 - n] == NEVER and other in marks.fingers and _spans(marks, other)[1] > 0.2:
+            layers.append(replace(own[1 - n], mirrored=True))
+            continue
+        colour = 0.25 * face + 0.75 * next(one for one in (colours[n], colours[1 - n], face) if one is not None)
+        layers.append(modelled_hand(view.image, colour, arm.pivots[1], arm.pivots[2], marks.torso, side))
+    return layers, swaps

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 
 from jaxanim.rig.fill import smooth_fill
-from jaxanim.rig.raster import Field, Mask, Picture, blur, grow, ramp
+from jaxanim.rig.raster import Field, Mask, Picture, blur, box_of, grow, ramp
 
 EDGE_PX = 2.0
 """Edge pixels mix two things' colours, so this many take their colour from further in."""
@@ -26,15 +25,12 @@ class Layer:
     """Loose cloth along the bone, on its outer and inner side, over the flesh's radius."""
     mirrored: bool = False
     """It is the other side's, and stands in for one that the photo shows badly."""
-    unseen: bool = False
-    """It stands in for a hand that the photo hides, so it appears only once that has left its place."""
 
     @classmethod
     def cut(cls, image: Picture, alpha: Field, known: Mask, bone: np.ndarray, paint: Picture | None = None) -> "Layer":
         """Unless `paint` is given, the `known` pixels are spread over the rest."""
         if paint is None:
-            x, y, width, height = cv2.boundingRect(grow(alpha > 0, 4).astype(np.uint8))
-            box, paint = np.s_[y : y + height, x : x + width], image.copy()
+            box, paint = box_of(alpha > 0, 4), image.copy()
             if known[box].any():
                 paint[box] = smooth_fill(image[box], known[box]).round()
         own = ramp(blur(known, 0.7), 0.55, 0.95)

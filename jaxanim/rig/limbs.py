@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
 from jaxanim.rig.layer import STATIONS
-from jaxanim.rig.marks import Marks, chain
+from jaxanim.rig.marks import chain
 from jaxanim.rig.matte import grab_cut, hand_masks
+from jaxanim.rig.outlined import Outlined
 from jaxanim.rig.raster import (
     Field,
     Mask,
@@ -18,8 +18,8 @@ from jaxanim.rig.raster import (
     Points,
     across,
     blur,
-    depth_inside,
     grow,
+    magnitude,
     polygon,
     sample,
     stroke,
@@ -30,6 +30,7 @@ _RADII = {"wrist": (0.16, 0.125, 0.08), "ankle": (0.25, 0.17, 0.11)}
 """A typical limb at its three joints, in girths."""
 _OFFSETS = np.arange(0, 0.36, 0.008)
 """Where an edge is looked for, in girths from the bone."""
+_LIGHT_DISCOUNTED = np.array([0.45, 1, 1], np.float32)
 
 
 @dataclass(frozen=True)
@@ -104,46 +105,53 @@ def _edges(
     return np.stack(edges)
 
 
-def _hand(image: Picture, colours: Picture, outline: Mask, depth: Field, marks: Marks, side: str) -> Mask:
+def _hand(view: Outlined, colours: Picture, side: str) -> Mask:
+    image, marks, outline, depth = view.image, view.marks, view.outline, view.depth
     (bones, zone), girth = hand_masks(marks, side), marks.girth
     hand = zone & outline
     if (zone & ~outline).sum() < 0.2 * zone.sum() or (hand & (depth > 0.13 * girth)).any():  # it lies on the body
         hand = touching(blur(grab_cut(image, grow(bones, 0.015 * girth) & outline, hand, hand), 1.0) > 0.5, bones)
     if side in marks.fingers and (bones & outline).any():  # shadows and cloth between the fingers are not skin
-        unlike = np.linalg.norm((colours - np.median(colours[bones & outline], axis=0)) * [0.45, 1, 1], axis=-1)
+        unlike = magnitude((colours - np.median(colours[bones & outline], axis=0)) * _LIGHT_DISCOUNTED)
         hand &= blur(unlike < 20 + 1.5 * np.median(unlike[bones & outline]), 1.0) > 0.5
+        if (beyond := grow(zone, 3) & ~grow(outline, 1)).any():  # nor is the background that they enclose
+            apart = magnitude((colours - np.median(colours[beyond], axis=0)) * _LIGHT_DISCOUNTED)
+            hand &= grow(bones, 1) | (apart > unlike)
     return hand
 
 
-def trace_limb(image: Picture, outline: Mask, marks: Marks, effector: str) -> Limb:
-    shape, girth, depth = outline.shape, marks.girth, depth_inside(outline)
+def trace_limb(view: Outlined, effector: str) -> Limb:
+    marks, outline, depth = view.marks, view.outline, view.depth
+    shape, girth = outline.shape, marks.girth
     (side, kind), names = effector.split("_"), chain(effector)
     joints, usual = np.stack([marks.points[name] for name in names]), _RADII[kind]
     for joint in (1, 2):
         joints[joint] = _centred(depth, joints[joint], joints[joint] - joints[joint - 1], usual[joint], girth)
-    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.006 * girth)
+    colours = blur(view.lab, 0.006 * girth)
     upper, lower = (_edges(colours, outline, joints[n : n + 2], usual[n : n + 2], girth) for n in (0, 1))
     joints[1], joints[2] = (upper[:, -1] + lower[:, 0]).mean(axis=0) / 2, lower[:, -1].mean(axis=0)
     widths = [np.linalg.norm(pair[0] - pair[1]) for pair in (upper[:, -1], lower[:, 0], lower[:, -1])]
     cap = np.clip(sample(depth, joints[None, :1]).item(), 0.8 * usual[0] * girth, (usual[0] + 0.06) * girth)
     radii = np.array([cap, (widths[0] + widths[1]) / 4, widths[2] / 2]).clip(0.05 * girth)
     discs = [stroke(shape, joints[n : n + 1], radii[n]) for n in range(3)]
-    if kind == "wrist":
-        end = _hand(image, colours, outline, depth, marks, side)
-    else:
-        end = stroke(shape, joints[2:], 0.15 * girth)
+    end = _hand(view, colours, side) if kind == "wrist" else stroke(shape, joints[2:], 0.15 * girth)
     flesh = [polygon(shape, np.vstack([edges[0], edges[1][::-1]])) for edges in (upper, lower)]
     pieces = [flesh[0] | discs[0] | discs[1], flesh[1] | discs[1] | discs[2], end | discs[2]]
     freedom = np.array([(sample(depth, edges) < 0.03 * girth).mean() for edges in (upper, lower)])
     return Limb(names, joints, radii, [piece & outline for piece in pieces], freedom)
 
 
+def widths(limb: Limb, n: int, shares: Float[np.ndarray, "station"]) -> Float[np.ndarray, "2 station"]:
+    """A long piece's pixels on each side of its bone, clockwise first, at these shares of its length."""
+    base, tip = limb.pivots[n : n + 2]
+    centres, piece = base + shares[:, None] * (tip - base), limb.pieces[n].astype(np.float32)
+    steps = np.arange(0.5, 4 * limb.radii[1])[:, None] * across(tip - base)
+    return np.array([sample(piece, centres[:, None] + sign * steps).sum(axis=1) for sign in (1, -1)])
+
+
 def slack(arm: Limb) -> Float[np.ndarray, "2 station"]:
     """How far the sleeve stands off the upper arm, outwards and inwards, over the arm's own radius."""
-    shoulder, elbow = arm.pivots[:2]
-    shares, steps = np.linspace(0, 1, STATIONS), np.arange(0, 4 * arm.radii[1])
+    shares = np.linspace(0, 1, STATIONS)
     flesh = np.interp(shares, [0, 0.35, 1], [arm.radii[0], 1.25 * arm.radii[1], 1.1 * arm.radii[1]])
-    outwards = across(elbow - shoulder) * (-1 if arm.names[0].startswith("left") else 1)
-    centres, piece = shoulder + shares[:, None] * (elbow - shoulder), arm.pieces[0].astype(np.float32)
-    widths = [sample(piece, centres[:, None] + sign * steps[:, None] * outwards).sum(axis=1) for sign in (1, -1)]
-    return np.clip(widths / flesh - 1, 0, 1) * (shares > 0)
+    sides = widths(arm, 0, shares)[:: -1 if arm.names[0].startswith("left") else 1]
+    return np.clip(sides / flesh - 1, 0, 1) * (shares > 0)

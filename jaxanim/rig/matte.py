@@ -11,9 +11,11 @@ from jaxanim.rig.raster import (
     Picture,
     along,
     blur,
+    box_of,
     depth_inside,
     distance_from,
     grow,
+    magnitude,
     ramp,
     stroke,
     touching,
@@ -23,8 +25,7 @@ from jaxanim.rig.raster import (
 
 def grab_cut(image: Picture, sure: Mask, likely: Mask, possible: Mask) -> Mask:
     """Decide the pixels that are `possible` but not `sure` by their colour and their neighbours."""
-    x, y, width, height = cv2.boundingRect(grow(possible | sure, 16).astype(np.uint8))
-    box = np.s_[y : y + height, x : x + width]
+    box = box_of(possible | sure, 16)
     labels = np.select([sure, possible & likely, possible], [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD]).astype("u1")
     part = labels[box].copy()
     if 20 < (part & 1).sum() < part.size - 20:
@@ -68,29 +69,29 @@ def silhouette(image: Picture, marks: Marks) -> Mask:
     return touching(blur(cut, 0.008 * girth) > 0.5, sure | bones)
 
 
-def _mixture(image: Picture, inner: Picture, outer: Picture) -> tuple[Field, Field]:
+def mixture(image: Picture, inner: Picture, outer: Picture) -> tuple[Field, Field]:
     """Where each pixel's colour lies from `outer` to `inner`, and the squared distance between those."""
-    contrast = np.sum((inner - outer) ** 2, axis=-1)
-    return np.clip(np.sum((image - outer) * (inner - outer), axis=-1) / (contrast + 1), 0, 1), contrast
+    contrast = magnitude(inner - outer) ** 2
+    return np.clip(np.einsum("...c,...c", image - outer, inner - outer) / (contrast + 1), 0, 1), contrast
 
 
 def soft_edge(image: Picture, outline: Mask, reach: float) -> Field:
     """Opacity, from where each edge pixel's colour lies between the colours just inside and just outside."""
     depth = depth_inside(outline)
-    mixture, contrast = _mixture(image, smooth_fill(image, depth > reach), smooth_fill(image, depth < -reach))
+    share, contrast = mixture(image, smooth_fill(image, depth > reach), smooth_fill(image, depth < -reach))
     plain = ramp(blur(depth, 1.0), -0.5, 1.5)
     trust = 0.8 * contrast / (contrast + 40**2) * ramp(np.abs(depth), reach, reach / 2)
-    return ramp(blur(plain + trust * (mixture - plain), 0.5), 0.15, 0.95)
+    return ramp(blur(plain + trust * (share - plain), 0.5), 0.15, 0.95)
 
 
 def wisps(image: Picture, outline: Mask, marks: Marks) -> Field:
     """The opacity of hair beyond the outline, where the background is plain enough to tell the two apart."""
     depth, reach = depth_inside(outline), 0.13 * marks.torso
     outside = depth < -reach
-    mixture, contrast = _mixture(image, smooth_fill(image, depth > 3), smooth_fill(image, outside))
+    share, contrast = mixture(image, smooth_fill(image, depth > 3), smooth_fill(image, outside))
     clutter = smooth_fill((image - blur(image, 0.4 * reach)) ** 2, depth < -1.5 * reach).sum(axis=-1)
     near_head = ramp(distance_from(outline.shape, marks.points["head"]) / marks.torso, 0.55, 0.45)
     above_neck = ramp(along(outline.shape, marks.point("neck"), np.array([0, -1.0])) / marks.torso, 0.1, 0.2)
     trust = ramp(contrast / (clutter + 30), 25, 80) * near_head * above_neck * ramp(depth, -reach, -0.7 * reach)
-    hair = ramp(mixture, 0.12, 0.95) * trust
+    hair = ramp(share, 0.12, 0.95) * trust
     return (hair * touching(grow(hair > 0.1, 3) | outline, outline)).astype(np.float32)

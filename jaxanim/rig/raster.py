@@ -20,15 +20,27 @@ def depth_inside(mask: Mask) -> Field:
 
 def grow(mask: Mask, pixels: float) -> Mask:
     """Shrinks if `pixels` is negative."""
-    source = ~mask if pixels > 0 else mask
-    far = cv2.distanceTransform(source.astype(np.uint8), cv2.DIST_L2, 5) > abs(pixels) + 0.5
-    return ~far if pixels > 0 else far
+    box, grown = box_of(mask, int(max(pixels, 0)) + 2), np.zeros_like(mask)
+    source = ~mask[box] if pixels > 0 else mask[box]
+    grown[box] = (cv2.distanceTransform(source.view(np.uint8), cv2.DIST_L2, 5) > abs(pixels) + 0.5) != (pixels > 0)
+    return grown
+
+
+def box_of(mask: Mask, margin: int) -> tuple[slice, slice]:
+    """The rows and columns that hold the mask, and this many more on each side."""
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
 
 
 def blur(
     values: Shaped[np.ndarray, "height width *channel"], sigma: float
 ) -> Float[np.ndarray, "height width *channel"]:
     return cv2.GaussianBlur(values.astype(np.float32), (0, 0), max(sigma, 0.3))
+
+
+def magnitude(colours: Shaped[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
+    """Several times faster than `np.linalg.norm`, over so short an axis."""
+    return np.sqrt(np.einsum("...c,...c", colours, colours))
 
 
 def ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -74,7 +86,7 @@ def along(shape: tuple[int, ...], origin: Point, direction: Point) -> Field:
 
 
 def distance_from(shape: tuple[int, ...], point: Point) -> Field:
-    return np.hypot(along(shape, point, np.array([1.0, 0])), along(shape, point, np.array([0, 1.0])))
+    return cv2.magnitude(along(shape, point, np.array([1.0, 0])), along(shape, point, np.array([0, 1.0])))
 
 
 def unit(vector: Point) -> Point:

@@ -6,17 +6,23 @@ import cv2
 import numpy as np
 
 from jaxanim.rig.fill import smooth_fill, textured_fill
+from jaxanim.rig.hips import seat
 from jaxanim.rig.layer import EDGE_PX, Layer, opacity
 from jaxanim.rig.limbs import Limb, covered_by
 from jaxanim.rig.marks import Marks
+from jaxanim.rig.matte import mixture
+from jaxanim.rig.outlined import Outlined
 from jaxanim.rig.raster import (
     Field,
     Mask,
     Picture,
     along,
     blur,
+    box_of,
+    depth_inside,
     distance_from,
     grow,
+    magnitude,
     polygon,
     ramp,
     stroke,
@@ -43,31 +49,43 @@ def core(marks: Marks) -> Mask:
     return polygon(marks.mask.shape, np.array(flanks[0] + flanks[1][::-1])) | head
 
 
-def trunk_mask(outline: Mask, marks: Marks, limbs: list[Limb]) -> Mask:
+def gaps_beside(view: Outlined, arms: list[Limb]) -> Mask:
+    """Background between an arm and the trunk that the outline swallowed, being thin and shaded."""
+    girth, covered, depth = view.marks.girth, covered_by(arms), view.depth
+    near = grow(covered, 0.13 * girth)
+    inner, outer = (smooth_fill(view.image, own) for own in ((depth > EDGE_PX) & ~near, depth < -0.04 * girth))
+    share, contrast = mixture(view.image, inner, outer)
+    below_armpits = along(near.shape, view.marks.point("chest"), np.array([0, 1.0])) > 0
+    return grow(near & ~covered & below_armpits & (share < 0.6) & (contrast > 50**2), 1) & ~core(view.marks)
+
+
+def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | None) -> Mask:
+    marks, outline = view.marks, view.outline
     shape, girth, covered = outline.shape, marks.girth, covered_by(limbs)
+    last = box_of(view.in_frame, 0)[0].stop - 1
+    covered[last:] |= covered[max(last - 2, 0)]  # an arm that leaves the frame goes on with the frame's edge pixels
     down, sure = marks.point("pelvis") - marks.point("neck"), core(marks) & outline
     caps = np.any([stroke(shape, limb.pivots[:1], limb.radii[0]) for limb in limbs], axis=0) & outline
     near = grow(covered, 0.14 * girth)
-    trunk = (outline & ~covered) | sure | caps
+    trunk = (outline & ~covered & ~gaps) | sure | caps
     trunk &= ~near | grow(grow(trunk, -0.06 * girth), 0.065 * girth)  # drops slivers of sleeve that the trace missed
     trunk = touching(trunk, sure | ~near)
     below_shoulders = along(shape, marks.point("neck"), down) > -0.1 * girth
-    trunk |= grow(grow(trunk, 0.5 * girth), -0.5 * girth) & covered & below_shoulders
-    if legs := [limb for limb in limbs if limb.is_leg]:  # a skirt or a coat parts with the legs, but a bag does not
-        crotch = marks.point("pelvis") + 0.3 * down
-        hips = polygon(shape, np.stack([*(leg.pivots[0] for leg in legs), crotch])) & grow(outline, 0.03 * girth)
-        beside = grow(covered_by(legs), LEG_REACH * girth) & (
-            along(shape, marks.point("pelvis"), down) > 0.12 * marks.torso
-        )
-        trunk = trunk & ~beside | caps | grow(hips, 0.04 * girth) & outline
-    return np.where(grow(covered, 0.05 * girth), (blur(trunk, 0.04 * girth) > 0.5) & outline, trunk)
+    trunk |= grow(grow(trunk, 0.5 * girth), -0.5 * girth) & (covered | outline) & below_shoulders
+    trunk &= ~near | sure | grow(grow(trunk, -0.04 * girth), 0.045 * girth)  # nor is a sliver beyond a gap any trunk
+    if legs := [limb for limb in limbs if limb.is_leg]:  # a coat parts with the legs, but a bag does not
+        below_hips = along(shape, marks.point("pelvis"), down) > 0.12 * marks.torso
+        trunk = trunk & ~(grow(covered_by(legs), LEG_REACH * girth) & below_hips) | seat(
+            view, legs, skirt
+        ) & ~covered_by(limbs[:2])
+    return np.where(grow(covered_by(limbs[:2]), 0.05 * girth), blur(trunk, 0.04 * girth) > 0.5, trunk)
 
 
 def _cloth(image: Picture, marks: Marks, known: Mask, gaps: Mask) -> Picture:
     """Stripes and checks go on through the gaps. A lone print or button must not be copied into them."""
     girth = marks.girth
     usual = cv2.medianBlur(smooth_fill(image, known).astype(np.uint8), int(0.35 * girth) | 1)
-    odd = np.linalg.norm(image - usual.astype(np.float32), axis=-1) > 45
+    odd = magnitude(image - usual.astype(np.float32)) > 45
     beside = known & grow(gaps, 0.15 * girth)
     source = known if odd[beside].sum() > _PATTERNED * beside.sum() else known & ~odd
     below_neck = along(known.shape, marks.point("neck"), np.array([0, 1.0])) > 0
@@ -75,13 +93,25 @@ def _cloth(image: Picture, marks: Marks, known: Mask, gaps: Mask) -> Picture:
     return np.where((gaps & below_neck)[..., None], patches, smooth_fill(image, known & (source | ~beside)))
 
 
-def trunk_layer(image: Picture, outline: Mask, matte: Field, trunk: Mask, marks: Marks, limbs: list[Limb]) -> Layer:
+def _smooth_edge(mask: Mask, sigma: float) -> Field:
+    """Opacity that falls from 1 to 0 over a pixel and a half, along the mask's blurred outline."""
+    return ramp((blur(mask, sigma) - 0.5) * sigma * np.sqrt(2 * np.pi), -0.75, 0.75)
+
+
+def trunk_layer(view: Outlined, trunk: Mask, limbs: list[Limb]) -> Layer:
+    image, outline, marks = view.image, view.outline, view.marks
     girth, arms = marks.girth, [limb for limb in limbs if not limb.is_leg]
     shoulders = np.any([distance_from(trunk.shape, arm.pivots[0]) < 0.22 * girth for arm in arms], axis=0)
     lower = np.any([piece for arm in arms for piece in arm.pieces[1:]], axis=0)
     hidden = (grow(covered_by(arms), 0.03 * girth) & ~shoulders) | grow(lower, 0.04 * girth)  # with the arms' shadows
     known = trunk & grow(outline, -EDGE_PX) & ~hidden
-    paint = _cloth(image, marks, known, grow(trunk, EDGE_PX) & grow(hidden, EDGE_PX))
+    paint = _cloth(image, marks, known, grow(trunk, 2 * EDGE_PX) & grow(hidden, EDGE_PX))
     spine = np.stack([marks.point("pelvis"), marks.point("neck")])
-    layer = Layer.cut(image, opacity(trunk, outline, matte, 1.2), known, spine, paint)
+    alpha = opacity(trunk, outline, view.matte, 1.2)
+    # Beside an arm the outline is no guide: the gap between the two is thin, and often taken for either.
+    beside = ramp(depth_inside(covered_by(arms)) / girth, -0.12, -0.05)
+    beside *= ramp(along(trunk.shape, spine[1], spine[0] - spine[1]) / girth, 0.0, 0.15)
+    alpha += beside * (_smooth_edge(trunk, 0.045 * girth) - alpha)
+    alpha = np.maximum(alpha, view.hair * ~grow(covered_by(limbs), 0.15 * girth))
+    layer = Layer.cut(image, alpha, known, spine, paint)
     return replace(layer, own=layer.own * ramp(blur(~hidden, 0.015 * girth), 0.5, 1))

@@ -1,12 +1,12 @@
 """Judging each arm against the other: where the photo shows one badly, the other's mirror image stands in."""
 
-import cv2
 import numpy as np
 from jaxtyping import Bool
 
 from jaxanim.rig.limbs import Limb
 from jaxanim.rig.marks import SIDES, Marks
-from jaxanim.rig.raster import Mask, Picture, blur, sample
+from jaxanim.rig.outlined import Outlined
+from jaxanim.rig.raster import blur, sample, stroke
 
 _SHORTENED = 0.66
 """A bone that looks this much shorter than its twin points at the camera, and would stretch into a smear."""
@@ -23,14 +23,19 @@ def is_behind(marks: Marks, arm: Limb) -> bool:
     return elbow in marks.hidden or (marks.depth[elbow] - neck > _BEHIND and marks.depth[wrist] - neck > -0.05)
 
 
-def replaced(image: Picture, in_frame: Mask, marks: Marks, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
+def replaced(view: Outlined, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
     """For each arm's upper and lower piece, whether to take its twin's."""
-    colours = blur(cv2.cvtColor(image, cv2.COLOR_RGB2LAB), 0.025 * marks.girth) * np.array([0.5, 1, 1], np.float32)
+    marks, in_frame = view.marks, view.in_frame
+    colours = blur(view.lab, 0.025 * marks.girth) * np.array([0.5, 1, 1], np.float32)
     shares = np.linspace(0.15, 0.9, 8)[:, None]
     lines = np.array([[arm.pivots[n] + shares * (arm.pivots[n + 1] - arm.pivots[n]) for n in (0, 1)] for arm in arms])
     left, right = (sample(colours, own) for own in lines)
     unlike = np.quantile(np.linalg.norm(left - right, axis=-1), 0.7, axis=1) > _UNLIKE
     shown = np.array([sample(in_frame.astype(np.float32), own).mean(axis=1) for own in lines])
+    for number, arm in enumerate(arms):  # an arm that is folded up hides its own upper part
+        elbow = stroke(in_frame.shape, arm.pivots[1:2], 1.5 * arm.radii[1])
+        folded = (arm.pieces[1] | arm.pieces[2]) & ~elbow
+        shown[number, 0] *= 1 - sample(folded.astype(np.float32), lines[number, :1]).mean()
     lengths = shown * np.array([np.linalg.norm(np.diff(arm.pivots[:3], axis=0), axis=1) for arm in arms])
     behind = np.array([is_behind(marks, arm) for arm in arms])[:, None]
     hidden = np.array([[arm.names[1] in marks.hidden] * 2 for arm in arms])

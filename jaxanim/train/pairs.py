@@ -14,7 +14,7 @@ from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
 from jaxanim.picture.draw import generator_input, layers
 from jaxanim.picture.generator import BARED, LIMBS, SIDE
-from jaxanim.picture.warp import Rig, coverage
+from jaxanim.picture.rig import Rig, coverage
 from jaxanim.rig.raster import Picture
 
 VERSION = 1

@@ -1,0 +1,137 @@
+"""Placing and painting the pieces of arms and legs."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Int, UInt32
+
+from jaxanim.arrays import AnyArray, length, settled, smoothstep, take, total
+from jaxanim.motion.fit import PHOTO_NEARNESS
+from jaxanim.picture.pixels import lookup, mix, paint, unpack
+from jaxanim.picture.plane import bone_frame, is_within, rotation, turned, unit
+from jaxanim.picture.rig import Rig, coverage, covered, outwards, unrest
+
+_SHADOW, _SHADOW_DROP = 0.22, 0.05
+"""The share of light that a forearm takes from the body behind it, and how many torso lengths lower that falls."""
+_SWAP_SPAN = 0.04
+"""Torso lengths over which a spare hand fades in, and as many again over which the photo's own fades out."""
+_UPPER, _LOWER, _END, _SPARE = range(4)
+
+
+class Piece(struct.PyTreeNode):
+    """A layer, and how it lies in this frame."""
+
+    layer: Int[Array, "*piece"]
+    limb: Int[Array, "*piece"]
+    before: Float[Array, "*piece 2 2"]
+    now: Float[Array, "*piece 2 2"]
+    """The base and tip of its bone, in the photo and in this frame."""
+    swell: Float[Array, "*piece 2"]
+    """Its magnification at each."""
+    opacity: Float[Array, "*piece"]
+    stirred: Float[Array, "*piece"]
+    behind: Float[Array, "*piece"]
+    shadow: Float[Array, "*piece"]
+
+
+def _knuckle(
+    torso: AnyArray, before: Float[Array, "3 2"], now: Float[Array, "2 2"], loosened: Array
+) -> Float[Array, "2"]:
+    """From the wrist, given the elbow, wrist and knuckle in the photo, and the elbow and wrist now."""
+    forearm0, hand0, forearm = before[1] - before[0], before[2] - before[1], now[1] - now[0]
+    # The hand turns with the forearm, and straightens once it has left its place. Where the forearm points at
+    # the camera its direction means little, so the hand drifts upright instead of spinning.
+    shortened = smoothstep(0.3, 0.0, length(forearm) / torso) * loosened
+    forearm += shortened * torso * jnp.array([0, -0.12])
+    direction = mix(unit(turned(rotation(forearm0, forearm), hand0)), unit(forearm), 0.7 * loosened)
+    return unit(direction) * length(hand0)
+
+
+def _pieces(rig: Rig, keypoints: Array, depth: Array, shrugs: Array) -> Piece:
+    """In the order of painting."""
+    body, joints = rig.body, rig.body.limb_joints
+    arms = np.flatnonzero(~body.grounded)
+    limb, kind = np.hstack([np.divmod(np.arange(3 * len(joints)), 3), [arms, np.full_like(arms, _SPARE)]])
+    ends = np.array([[0, 1], [1, 2], [2, 2], [2, 2]])[kind]
+    bases, tips = joints[limb[:, None], ends].T
+    before = rig.keypoints[np.stack([bases, tips], axis=1)]
+    now = keypoints.at[joints[:, 0]].add(shrugs)[np.stack([bases, tips], axis=1)]
+    stirred, is_arm = unrest(rig, keypoints, 0.02, 0.15)[tips], ~body.grounded[limb]
+    nearer = (rig.depth - depth).clip(-1, 1.2)[np.stack([bases, tips], axis=1)]
+    swell = 1 + PHOTO_NEARNESS * nearer * (stirred * is_arm)[:, None] * (ends > 0)
+
+    hands, spares = np.flatnonzero(kind >= _END), np.flatnonzero(kind == _SPARE)
+    forearms = rig.keypoints[joints[:, 1:]]
+    spare_lengths = length(rig.bones[1 + spares, 1] - rig.bones[1 + spares, 0])[:, None]
+    straight = forearms[arms, 1] + spare_lengths * jax.vmap(unit)(forearms[arms, 1] - forearms[arms, 0])
+    before = before.at[hands, 1].set(jnp.concatenate([rig.knuckles, straight]))
+    chains = jnp.concatenate([forearms[limb[hands]], before[hands, 1:]], axis=1)
+    loosened = (unrest(rig, keypoints, 0.05, 0.6)[tips] * is_arm)[hands]
+    knuckles = jax.vmap(partial(_knuckle, rig.torso))(chains, keypoints[joints[limb[hands], 1:]], loosened)
+    now = now.at[hands, 1].add(swell[hands, 1:] * knuckles)
+
+    swapped = (length(now[:, 0] - before[:, 0]) / rig.torso - rig.swaps[limb]) / _SWAP_SPAN
+    opacity = jnp.select([kind == _END, kind == _SPARE], [smoothstep(2, 1, swapped), smoothstep(0, 1, swapped)], 1)
+    lower = (depth[joints[:, 1:]].mean(axis=1) - depth[body.index("spine", "neck")].mean())[limb]
+    behind = smoothstep(0.25, 0.4, lower) * stirred * (is_arm & (kind > _UPPER))
+    shadow = _SHADOW * opacity * stirred * (1 - behind) * (kind > _UPPER)
+    # Legs, then arms. Of each, the upper pieces first, then the further lower piece with its end, then the nearer.
+    order = jnp.lexsort((kind, limb, jnp.where(kind == _UPPER, -np.inf, -lower), is_arm))
+    layer = 1 + jnp.arange(len(limb))
+    return take(Piece(layer, jnp.asarray(limb), before, now, swell, opacity, stirred, behind, shadow), order)
+
+
+def _paint_piece(rig: Rig, piece: Piece, canvas: Array) -> Array:
+    """A piece stretches only along its bone, and only between its joints, so joint discs stay round."""
+    (start, end), now, swell = rig.bones[piece.layer], piece.now, piece.swell
+    size0, size = length(end - start), jnp.maximum(length(now[1] - now[0]), 1.0)
+    direction0, direction = unit(end - start), unit(now[1] - now[0] + 1e-3)
+    radius, flip = rig.radii[piece.limb, 1:].mean(), jnp.where(rig.mirrored[piece.layer], -1, 1)
+    drop = _SHADOW_DROP * rig.torso * direction[::-1]
+    # A sleeve hangs: as the arm rises, its outer side comes to rest on it, and the slack falls to the other side.
+    lift = smoothstep(0.9, 0.2, direction[1]) - smoothstep(0.9, 0.2, unit(piece.before[1] - piece.before[0])[1])
+    slack = jnp.abs(lift) * rig.slack[piece.layer, (lift < 0).astype(int)]
+    upwards = -jnp.sign(lift) * jnp.asarray(outwards(rig.body))[piece.limb]
+
+    def shader(x: Array, y: Array, words: Array) -> Array:
+        along, across = bone_frame(now[0], direction, x, y)
+        share = jnp.clip(along / size, 0, 1)
+        shrink = mix(1 / swell[0], 1 / swell[1], share)
+        source = size0 * share + (along - size * share) * shrink
+        station = share * (len(slack) - 1)
+        loose = total(slack[n] * jnp.maximum(1 - jnp.abs(station - n), 0) for n in range(1, len(slack)))
+        sideways = settled(flip * shrink * across * jnp.where(across * upwards > 0, 1 + loose, 1 - 0.3 * loose))
+        *colour, alpha = lookup(
+            rig.textures,
+            piece.layer,
+            start[0] + source * direction0[0] - sideways * direction0[1],
+            start[1] + source * direction0[1] + sideways * direction0[0],
+        )
+        body, limb = coverage(words)
+        alpha *= piece.opacity * (1 - piece.behind * body) / 255
+        gap = (along - drop[0] - jnp.clip(along - drop[0], 0, size)) ** 2 + (across - drop[1]) ** 2
+        light = 1 - piece.shadow * smoothstep(4.0, 0.3, gap / radius**2) * body * (1 - limb)
+        mixed = [mix(light * old, new, alpha) for old, new in zip(unpack(words), colour, strict=False)]
+        return covered(mixed, body, jnp.maximum(limb, piece.stirred * alpha))
+
+    def reaches(x: Array, y: Array, margin: float) -> Array:
+        along, across = bone_frame(now[0], direction, x, y)
+        extent = (swell.max() * rig.extents[piece.layer].at[1, 0].add(-size0)).at[1, 0].add(size)
+        shaded = is_within(jnp.array([[0, 0], [size, 0]]), along - drop[0], across - drop[1], margin + 2 * radius)
+        return (is_within(extent, along, across, margin + radius) | shaded & (piece.shadow > 0)) & (piece.opacity > 0)
+
+    return paint(canvas, shader, reaches)
+
+
+def paint_limbs(
+    rig: Rig,
+    keypoints: Float[Array, "joint 2"],
+    depth: Float[Array, "joint"],
+    shrugs: Float[Array, "effector 2"],
+    canvas: UInt32[Array, "side side"],
+) -> UInt32[Array, "side side"]:
+    pieces = _pieces(rig, keypoints, depth, shrugs)
+    return jax.lax.scan(lambda canvas, piece: (_paint_piece(rig, piece, canvas), None), canvas, pieces)[0]

@@ -1,0 +1,65 @@
+"""A person's layers as the device holds them, and the canvas that they are painted on."""
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, UInt32
+
+from jaxanim.arrays import AnyArray, length, smoothstep
+from jaxanim.motion.body import Body
+from jaxanim.picture.pixels import Channels, pack
+
+INVENTED = 128
+
+
+class Rig(struct.PyTreeNode):
+    """A person's layers, in the pixels of a square window onto the photo. Only the window's side shapes it."""
+
+    body: Body = struct.field(pytree_node=False)
+    textures: UInt32[AnyArray, "*batch layer side side"]
+    """The body, three pieces for each limb, and a spare for each hand."""
+    bones: Float[AnyArray, "*batch layer 2 2"]
+    """The base and tip of each one's bone, in its texture. The body's texture is the window itself."""
+    extents: Float[AnyArray, "*batch layer 2 2"]
+    """The least and greatest coordinates of each layer, along and across its bone."""
+    slack: Float[AnyArray, "*batch layer 2 station"]
+    """Loose cloth along each bone, on its outer and inner side, over the flesh's radius."""
+    mirrored: Bool[AnyArray, "*batch layer"]
+    radii: Float[AnyArray, "*batch effector 3"]
+    keypoints: Float[AnyArray, "*batch joint 2"]
+    depth: Float[AnyArray, "*batch joint"]
+    """Both in the photo."""
+    knuckles: Float[AnyArray, "*batch effector 2"]
+    swaps: Float[AnyArray, "*batch effector"]
+    """How far a hand goes, in torso lengths, before its spare takes over."""
+    torso: Float[AnyArray, "*batch"]
+    background: UInt32[AnyArray, "*batch side side"]
+    photo: UInt32[AnyArray, "*batch side side"]
+    """Its fourth byte names the keypoint whose motion disturbs each pixel, plus `INVENTED` if that bares paint."""
+    rest: UInt32[AnyArray, "*batch side side"]
+    """The layers drawn in the photo's own pose, which differs from the photo at edges and fills.
+
+    A `Painter` sets it. Until then it is the photo, so that the layers are drawn as they are.
+    """
+
+
+def unrest(rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: float) -> Float[Array, "joint"]:
+    """From 0 to 1 as either end of each keypoint's bone moves from `low` to `high` torso lengths."""
+    moves = length(keypoints - rig.keypoints) / rig.torso
+    return smoothstep(low, high, jnp.maximum(moves, moves[np.append(0, rig.body.parents)]))
+
+
+def coverage(canvas: AnyArray) -> tuple[Array, Array]:
+    """From a canvas's fourth byte, 0 to 1: how much the body covers each pixel, and how much a moved limb does."""
+    body, limb = (jnp.asarray((canvas >> shift) & 15).astype(jnp.int32) / 15 for shift in (24, 28))
+    return body, limb
+
+
+def covered(colour: Channels, body: Array, limb: Array) -> Array:
+    """A canvas's words, from which `coverage` reads these two."""
+    return pack([*colour, jnp.floor(15 * body + 0.5) + 16 * jnp.floor(15 * limb + 0.5)])
+
+
+def outwards(body: Body) -> Float[np.ndarray, "effector"]:
+    """The sign of x away from the body."""
+    return np.sign(body.of_bones("offset")[body.limb_joints[:, 0] - 1, 0])

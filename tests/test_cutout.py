@@ -1,0 +1,103 @@
+"""The cut-out's repairs, on pictures whose faults are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import jaxanim
+from jaxanim.fleet import Fleet
+from jaxanim.motion.body import FULL, UPPER
+from jaxanim.picture.painter import Painter
+from jaxanim.restage import Crop
+from jaxanim.rig.fill import level_fill
+from jaxanim.rig.raster import polygon, stroke
+
+MAGENTA = np.uint8([255, 0, 255])
+
+
+def is_magenta(pixels):
+    return pixels[..., [0, 2]].astype(int).min(axis=-1) - pixels[..., 1] > 150
+
+
+def with_magenta(person, place):
+    marks = replace(person.marks, mask=np.maximum(person.marks.mask, place))
+    return replace(person, photo=np.where(place[..., None], MAGENTA, person.photo), marks=marks)
+
+
+def posed(person, body, moves):
+    """A frame in which these joints have moved by so many torso lengths, and a function from joints to its pixels."""
+    rig = Crop.around(person.marks, 4 + 3 * (body is FULL)).rig(person, body)
+    pose = np.array(rig.keypoints)
+    pose[body.index(*moves)] += rig.torso * np.array(list(moves.values()))
+    frame = Painter(rig, None, Fleet.of(1)).frames(pose[None], rig.depth[None])[0]
+
+    def at(*names, offset=(0, 0)):
+        x, y = np.round(pose[body.index(*names)].mean(axis=0) + rig.torso * np.array(offset)).astype(int)
+        return frame[y, x].astype(int)
+
+    return frame, at
+
+
+def test_an_arm_that_is_hidden_takes_its_twins_pixels(person):
+    arm = np.stack([person.marks.points[f"left_{part}"] for part in ("elbow", "wrist")])
+    photo = np.where(stroke(person.photo.shape, arm, 40)[..., None], MAGENTA, person.photo)
+
+    def magenta_in_the_air(**marks):
+        hidden = replace(person, photo=photo, marks=replace(person.marks, **marks))
+        frame = jaxanim.animate(hidden, jaxanim.Reach(left=(700, 200)), seconds=1.3, size=256).frames[-1, :100]
+        return is_magenta(frame).sum()
+
+    assert magenta_in_the_air(hidden=("left_elbow", "left_wrist")) < 0.5 * magenta_in_the_air(
+        depth=person.marks.depth | {"right_elbow": 1, "right_wrist": 1}
+    )
+    assert not any(layer.mirrored for layer in person.cutout(UPPER).layers)
+
+
+def test_stripes_go_on_under_a_lifted_arm(whole_person):
+    from jaxanim.rig.trunk import _cloth
+
+    marks, shape = whole_person.marks, whole_person.photo.shape
+    stripes = np.broadcast_to(np.uint8(np.arange(shape[0]) // 5 % 2 * 200)[:, None, None], shape).copy()
+    gap = stroke(shape, marks.point("spine")[None], 9)
+    filled = _cloth(np.where(gap[..., None], np.uint8(90), stripes), marks, ~gap, gap)
+    assert np.abs(filled - stripes)[gap].mean() < 65  # a smooth fill is 100 off
+
+
+def test_a_horizon_goes_on_behind_a_leg():
+    view = np.repeat(np.uint8([[[200, 220, 255]], [[40, 90, 30]]]), 30, axis=0).repeat(80, axis=1)
+    leg = stroke(view.shape, np.array([[40.0, 0], [40, 60]]), 12)
+    errors = np.abs(level_fill(np.where(leg[..., None], MAGENTA, view), ~leg) - view)
+    assert np.delete(errors, np.s_[26:34], axis=0).max() < 12
+
+
+def test_a_hand_beyond_the_frame_is_modelled_in_the_persons_colour(person):
+    wrist, hand = (person.marks.points[f"left_{part}"] for part in ("wrist", "hand"))
+    rows, skin = round(wrist[1]), person.photo[round(hand[1]), round(hand[0])]
+    marks = person.marks.moved(1.0, np.zeros(2), person.marks.mask[:rows])
+    cropped = replace(person, photo=person.photo[:rows], marks=marks, plate=None)
+    elbow = (person.marks.points["left_elbow"] - wrist) / person.marks.torso
+    _, at = posed(cropped, UPPER, {"left_elbow": (0.3, -0.3), "left_wrist": elbow + (0.3, -0.8)})
+    assert np.abs(at("left_wrist", offset=(0, -0.13)) - skin).max() < 35
+    assert np.abs(at("left_wrist", offset=(0, -0.45)) - skin).max() > 35
+
+
+def test_a_scrap_at_an_arms_edge_does_not_travel_with_it(person):
+    elbow, wrist = (person.marks.points[f"left_{part}"] for part in ("elbow", "wrist"))
+    middle = np.round((elbow + wrist) / 2).astype(int)
+    edge = middle + [np.argmin(person.marks.mask[middle[1], middle[0] :] > 0.5), 0]
+    scrappy = with_magenta(person, stroke(person.photo.shape, edge[None].astype(float), 7))
+    assert is_magenta(posed(scrappy, UPPER, {"left_wrist": (0, 0)})[0]).any()
+    assert not is_magenta(posed(scrappy, UPPER, {"left_elbow": (0.3, -0.4), "left_wrist": (0.5, -1.0)})[0]).any()
+
+
+@pytest.mark.parametrize("skirt", [True, False], ids=["skirt", "trousers"])
+def test_a_skirt_spreads_between_the_legs_and_trousers_part(whole_person, skirt):
+    points, torso, shape = whole_person.marks.points, whole_person.marks.torso, whole_person.photo.shape
+    legs = [np.stack([points[f"{side}_{part}"] for part in ("hip", "knee", "ankle")]) for side in ("left", "right")]
+    cloth = np.any([stroke(shape, leg[: 3 - skirt], 0.17 * torso) for leg in legs], axis=0)
+    cloth |= polygon(shape, np.vstack([legs[0][:2], legs[1][1::-1]])) & skirt
+    dressed = with_magenta(whole_person, cloth)
+    _, at = posed(dressed, FULL, {"left_knee": (0.45, -0.2), "left_ankle": (0.9, -0.4)})
+    assert is_magenta(at("left_hip", "left_knee", "left_knee", "left_knee"))
+    assert is_magenta(at("left_knee", "right_knee", offset=(0, -0.12))) == skirt
