@@ -180,9 +180,9 @@ class PolicyConfig(Settings):
     clip: Rate = 0.2
     entropy: Weight = 0.0
     optimiser: Literal["muon", "adam"] = "muon"
-    """PPO's. Muon learns more from each step; Adam takes more steps in a second."""
+    """PPO's. Adam takes more steps in a second."""
     precision: Precision = "float32"
-    """Of the matrix products in PPO's updates. bfloat16 pays on accelerators, with wide networks."""
+    """Of the matrix products in PPO's updates."""
     tune_iterations: Natural = 150
     """Of fine-tuning by gradients through the learned model, after PPO."""
     tune_updates: Count = 25
@@ -192,6 +192,8 @@ class PolicyConfig(Settings):
     tune_learning_rate: Rate = 3e-3
     tune_damping: Share = 0.98
     """The share of the gradient that passes back through each step."""
+    tune_noise: Weight = 0.02
+    """On each action, so that the policy learns to correct small errors, such as the model's own."""
     seed: Seed = 666
 
     @model_validator(mode="after")

@@ -155,6 +155,16 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     assert np.isfinite(jaxanim.animate(person, models=models, seconds=0.2).poses).all()
 
 
+def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
+    (tmp_path / "tiny.yaml").write_text(json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9}))
+    command = ["train", "policy", "--config", "tiny.yaml", "--devices", 1, "-o"]
+    assert cli(*command, "first", "--seed", 1)[0] == cli(*command, "second", "--start", "first")[0] == 0
+    first, second = (open_checkpoint("policy", tmp_path / name) for name in ("first", "second"))
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), *(own.arrays()["params"] for own in (first, second)))
+    assert "start" in second.label
+    assert "Its width is" in cli(*command, "third", "--start", ROOT / "checkpoints" / "policy")[2]
+
+
 def test_a_nan_stops_the_run_and_keeps_the_last_checkpoint(tmp_path):
     def iterate(state, step):
         return state + (np.nan if step == 2 else 1), {"loss": state + (np.nan if step == 2 else 1)}

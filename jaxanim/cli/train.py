@@ -73,6 +73,9 @@ def add_commands(commands: Commands) -> None:
                 help="the model to train in (default: the shipped one)",
             )
             parser.add_argument("--backend", choices=("learned", "mjx"), default="learned")
+            parser.add_argument(
+                "--start", type=Path, metavar="DIR", help="a policy to go on from; it brings its dynamics model"
+            )
         add_settings(parser, config)
 
     parser = add_command(models, "motion", motion)
@@ -186,13 +189,18 @@ def policy(options: Namespace) -> None:
     from dataclasses import replace
 
     from jaxanim import envs
+    from jaxanim.control.policy import load_controller
     from jaxanim.train.policy import MEMORY_SETTINGS, policy_training, shape_of
 
-    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data, body=options.body)
+    start, model = load_controller(options.start, body=options.body) if options.start else (None, None)
+    body = model.body.name if model else options.body
+    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data, body=body)
+    if model and options.backend == "learned" and not options.dynamics:
+        recipe = replace(recipe, dynamics=model)
 
     def make(group: list[PolicyConfig]) -> "Training":
         runs = [(own, replace(recipe, task=own.task, rewards=own.reward.model_dump())) for own in group]
-        return policy_training(runs, fleet)
+        return policy_training(runs, fleet, start)
 
     _run(options, configs, make, MEMORY_SETTINGS, shape_of)
 
@@ -209,6 +217,7 @@ def motion(options: Namespace) -> None:
         "data": data,
         "dynamics": model,
         "backend": "learned",
+        "start": None,
         "seeds": None,
         "sweep": [],
     }

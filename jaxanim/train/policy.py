@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 MEMORY_SETTINGS = ("envs", "tracks", "tune_envs")
 _TRACED = {"reward", "seed", "learning_rate", "discount", "gae_lambda", "clip", "entropy"}
-_TRACED |= {"tune_learning_rate", "tune_damping"}
+_TRACED |= {"tune_learning_rate", "tune_damping", "tune_noise"}
 
 
 class Run(struct.PyTreeNode):
@@ -70,7 +70,7 @@ def ppo_sizes(config: PolicyConfig, fleet: Fleet, progress: float = 0.0) -> ppo.
 
 def _tune_sizes(config: PolicyConfig, fleet: Fleet, step: int) -> tune.Sizes:
     rate = config.tune_learning_rate * min((1 - step / config.tune_iterations) / 0.8, 1, (step + 1) / 4)
-    return tune.Sizes(config.tune_updates, config.tune_horizon, fleet, rate, config.tune_damping)
+    return tune.Sizes(config.tune_updates, config.tune_horizon, fleet, rate, config.tune_damping, config.tune_noise)
 
 
 @partial(jax.jit, static_argnames=("width", "envs", "tune_envs", "optimiser"))
@@ -106,7 +106,7 @@ def _together(each: list) -> Any:
     return stack(each) if len(each) > 1 else each[0]
 
 
-def _label(config: PolicyConfig, recipe: Recipe) -> dict[str, Any]:
+def _label(config: PolicyConfig, recipe: Recipe, start: Policy | None) -> dict[str, Any]:
     learned = recipe.dynamics if isinstance(recipe.dynamics, Learned) else None
     rewards = {name: weight for name, (weight, _) in recipe.weighted_terms().items()}
     return {
@@ -115,12 +115,16 @@ def _label(config: PolicyConfig, recipe: Recipe) -> dict[str, Any]:
         "skeleton": recipe.dynamics.body.describe(),
         "dynamics": learned and learned.label() | {"fingerprint": fingerprint(learned.weights())},
         "dataset": fingerprint({"angles": np.concatenate([clip.angles for clip in recipe.clips])}),
-    }
+    } | ({"start": fingerprint(start.weights())} if start else {})
 
 
-def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -> Training[Run]:
-    """The runs must share their dynamics and `shape_of`. Each learns as it would alone."""
+def policy_training(
+    runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet, start: Policy | None = None
+) -> Training[Run]:
+    """The runs must share their dynamics and `shape_of`. Each learns as it would alone, from `start` if given."""
     (shape, first), configs = runs[0], [config for config, _ in runs]
+    if start and (start.network.width, start.network.actions) != (shape.width, first.dynamics.body.dof):
+        raise InputError(f"The policy to start from must have this body and width. Its width is {start.network.width}.")
     learned = first.dynamics if isinstance(first.dynamics, Learned) else None
     if shape.tune_iterations and learned is None:
         raise InputError("Fine-tuning needs the learned model. Set tune_iterations to 0 to train on the simulator.")
@@ -165,11 +169,10 @@ def policy_training(runs: Sequence[tuple[PolicyConfig, Recipe]], fleet: Fleet) -
 
     drawn[0] = draw(0).copy
     env = drawn[0]()[0]
-    state = _together(
-        [new_run(env, config.seed, shape.width, shape.envs, shape.tune_envs, shape.optimiser) for config in configs]
-    )
+    fresh = [new_run(env, config.seed, shape.width, shape.envs, shape.tune_envs, shape.optimiser) for config in configs]
+    state = _together([own.replace(learner=own.learner.replace(policy=start or own.learner.policy)) for own in fresh])
     headline = ("reward/total", "reward/task", "reward/imitate", "falls")
-    return Training([_label(*own) for own in runs], state, steps, advance, weights, headline, fleet)
+    return Training([_label(*own, start) for own in runs], state, steps, advance, weights, headline, fleet)
 
 
 def train_policy(

@@ -19,8 +19,6 @@ from jaxanim.train.run import Metrics
 _OUTLIER = 4.0
 _DEPTH_WEIGHT = 0.23
 """Over the weight of the task."""
-_NOISE = 0.02
-"""On each action, so that the policy learns to correct small errors, such as the model's own."""
 
 
 class Sizes(struct.PyTreeNode):
@@ -29,6 +27,7 @@ class Sizes(struct.PyTreeNode):
     fleet: Fleet = struct.field(pytree_node=False)
     learning_rate: float
     damping: float
+    noise: float
 
 
 @jax.custom_vjp
@@ -62,7 +61,7 @@ def iterate(
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, Outcome]:
         action, notes = policy(env.observe(episode), episode.character.notes)
         misjudged = _misjudgement(env, episode, notes)
-        episode, outcome = env.step_or_reset(episode.with_notes(notes), action + _NOISE * noise, track)
+        episode, outcome = env.step_or_reset(episode.with_notes(notes), action + sizes.noise * noise, track)
         return episode, outcome.replace(
             reward=outcome.reward - _DEPTH_WEIGHT * env.weights.get("task", 0) * misjudged,
             terms=outcome.terms | {"notes": -misjudged},
