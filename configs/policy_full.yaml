@@ -1,4 +1,4 @@
-# The shipped full-body policy, sized for an accelerator. The first five weights are the paper's.
+# The first stage of the shipped full-body policy, sized for an accelerator. The first five weights are the paper's.
 reward:
   {task: 0.05, imitate: 0.05, upright: 0.01, control: 0.01, alive: 0.5, depth: 0.02, smooth: 0.005, steady: 0.04, anatomy: 0.08}
 width: 256

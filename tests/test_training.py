@@ -181,12 +181,12 @@ def test_a_nan_stops_the_run_and_keeps_the_last_checkpoint(tmp_path):
         ("dynamics", DynamicsConfig),
         ("dynamics_full", DynamicsConfig),
         ("policy", PolicyConfig),
-        ("policy_full", PolicyConfig),
+        ("policy_full_finish", PolicyConfig),
         ("generator", GeneratorConfig),
     ],
 )
 def test_shipped_weights_come_from_the_committed_configs(name, settings):
-    label = open_checkpoint(name.partition("_")[0], ROOT / "checkpoints" / name).label
+    label = open_checkpoint(name.partition("_")[0], ROOT / "checkpoints" / name.removesuffix("_finish")).label
     assert settings(**label["config"]) == settings.load(ROOT / "configs" / f"{name}.yaml")
 
 
@@ -220,7 +220,7 @@ def test_the_papers_rewards_are_configs():
         weights = {name: weight for name, weight in config.reward if weight}
         assert weights == {"task": task, "upright": 0.01, "control": 0.01, "alive": 1.0}
     paper = {"task": 0.05, "imitate": 0.05, "upright": 0.01, "control": 0.01, "alive": 0.5}
-    for name in ("paper_full_body", "policy_full"):
+    for name in ("paper_full_body", "policy_full", "policy_full_finish"):
         assert paper.items() <= dict(PolicyConfig.load(ROOT / "configs" / f"{name}.yaml").reward).items()
     gan = GeneratorConfig.load(ROOT / "configs" / "paper_generator.yaml")
     assert (gan.patch, gan.learning_rate, gan.discriminator_rate, gan.sees) == (256, 1e-4, 1e-4, "pose")
