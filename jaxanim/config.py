@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from jaxanim.errors import InputError
 from jaxanim.formats.yaml_file import read_yaml
+from jaxanim.validation import Strict, parsed
 
 Count = Annotated[int, Field(gt=0)]
 Natural = Annotated[int, Field(ge=0)]
@@ -17,11 +18,7 @@ Precision = Literal["float32", "bfloat16"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
-
+class Settings(Strict):
     @classmethod
     def load(
         cls, path: Path | str | None = None, overrides: dict[str, Any] | None = None, base: "Settings | None" = None
@@ -45,10 +42,9 @@ class Settings(BaseModel):
     @classmethod
     def _checked(cls, values: object) -> Self:
         try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc'])) or 'settings'}: {fault['msg']}" for fault in error.errors())
-            raise InputError(f"Bad settings ({'; '.join(faults)}). See --help for each one.") from error
+            return parsed(cls, values)
+        except InputError as error:
+            raise InputError(f"Bad settings: {error} See --help for each one.") from error
 
 
 class DatasetConfig(Settings):

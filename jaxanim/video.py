@@ -176,11 +176,15 @@ class Video:
         """In the video's pixels: a .json file of all frames, or a folder of one each if the name has no suffix."""
         openpose.write_openpose(Path(path), self._skeletons(), self.size)
 
-    def _repr_html_(self) -> str:
-        kind = "webm" if self.scene.background == TRANSPARENT else "mp4"
+    def encoded(self, kind: str = "mp4") -> bytes:
+        """The bytes of an mp4, webm or gif file."""
         with tempfile.TemporaryDirectory() as folder:
             self.save(path := Path(folder, f"video.{kind}"))
-            data = base64.b64encode(path.read_bytes()).decode()
+            return path.read_bytes()
+
+    def _repr_html_(self) -> str:
+        kind = "webm" if self.scene.background == TRANSPARENT else "mp4"
+        data = base64.b64encode(self.encoded(kind)).decode()
         return f'<video controls loop muted autoplay src="data:video/{kind};base64,{data}"></video>'
 
     def _skeletons(self) -> openpose.Skeletons:

@@ -27,7 +27,7 @@ from jaxanim.errors import InputError
 from jaxanim.fleet import AXIS, Fleet
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.person import Person
-from jaxanim.script.schema import Strict, parsed
+from jaxanim.validation import Strict, parsed
 
 MAX_UPLOAD_BYTES = 40_000_000
 MAX_TABS = 8
@@ -160,7 +160,10 @@ class Connection:
 
         if use == "replay":
             return self.begin("Preparing the replay.", motion, play)
-        name, make = {"video": ("take.mp4", tab.movie), "scene": ("take.zip", tab.scene_archive)}[use]
+        name, make = {
+            "video": ("take.mp4", lambda own: tab.video(own).encoded()),
+            "scene": ("take.zip", tab.scene_archive),
+        }[use]
         self.begin(f"Making {name}.", lambda: make(take), lambda file: self.send({"is": "file", "name": name}, file))
 
     async def draw(self, tab: Tab, pose: np.ndarray, depth: np.ndarray, before: asyncio.Task) -> None:

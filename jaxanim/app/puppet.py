@@ -19,13 +19,13 @@ from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.variety import PUSH_SECONDS
 from jaxanim.moves import LIMBS
 from jaxanim.plan import Plan
+from jaxanim.rig.raster import Point
 from jaxanim.stance import Stance
 
 LONGEST_TAKE_SECONDS = 300
 _PURSUIT, _FASTEST = 0.7, 0.25
 """Each step a target closes this share of its gap to the pointer, but at most this many torso lengths."""
 _DECIMALS = 4
-Point = Float[np.ndarray, "2"]
 
 
 @jax.jit
@@ -39,9 +39,8 @@ class Take:
     """From the photo's pose on. Nothing in it is particular to the person, so anyone can perform it."""
 
     body: Body
-    rest: Float[np.ndarray, "effector 2"]
-    """Torso lengths from the pelvis, as are `targets`."""
     targets: list[Float[np.ndarray, "effector 2"]]
+    """At each step, in torso lengths from the pelvis."""
     pushes: list[tuple[int, str, list[float]]] = field(default_factory=list)
     """The step, keypoint and force of each."""
 
@@ -52,7 +51,7 @@ class Take:
     def timeline(self) -> list[dict[str, Any]]:
         """As the steps of a script."""
         path, steps = np.array(self.targets), list[dict[str, Any]]()
-        for number, name in enumerate(list(LIMBS)[: len(self.rest)]):
+        for number, name in enumerate(list(LIMBS)[: len(self.body.effectors)]):
             moved = np.pad(np.diff(path[:, number], axis=0).any(axis=1), 1)
             kept = np.union1d(np.flatnonzero(moved[1:] | moved[:-1]), [0])  # a pause needs only its ends
             rows = np.column_stack([(kept / CONTROL_HZ).round(6), path[kept, number].round(_DECIMALS)]).tolist()
@@ -77,7 +76,7 @@ class Puppet:
         self._past = deque([(rest - pelvis).round(_DECIMALS)] * (1 - WINDOW[0]), maxlen=1 - int(WINDOW[0]))
         self._ahead, self._pointers = [deque[np.ndarray]() for _ in rest], dict[int, np.ndarray]()
         self._pushes: list[tuple[int, str, list[float]]] = []
-        self.take = Take(self.body, self._past[0], [self._past[0]]) if record else None
+        self.take = Take(self.body, [self._past[0]]) if record else None
         self.pose, self.depth = self.stance.keypoints, np.asarray(self.stance.portrait.depth)
         """In the photo's pixels, and in torso lengths."""
 
@@ -88,9 +87,7 @@ class Puppet:
 
     def _aim(self, limb: int, point: Point) -> Float[np.ndarray, "effector 2"]:
         ends = self._past[-1] + self._plan.pose[0]
-        ends[limb] = self.stance.to_pose(np.tile(point, (len(self.body.joints), 1)), np.s_[:])[
-            self.body.effector_index[limb]
-        ]
+        ends[limb] = self.stance.to_pose(point[None], self.body.effector_index[limb : limb + 1])[0]
         return self._plan.within_reach(ends[None])[0]
 
     def drag(self, limb: int, point: Point) -> None:

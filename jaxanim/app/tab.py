@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 
 from jaxanim.algorithm import Models
-from jaxanim.app.puppet import Point, Puppet, Take
+from jaxanim.app.puppet import Puppet, Take
 from jaxanim.backdrop import PHOTO
 from jaxanim.errors import InputError
 from jaxanim.fleet import Fleet
@@ -20,11 +20,13 @@ from jaxanim.formats.photo import read_photo
 from jaxanim.motion.variety import firm_pushes
 from jaxanim.person import Person
 from jaxanim.rig.marks import MARKED, chain
+from jaxanim.rig.raster import Point
 from jaxanim.scene import Scene
-from jaxanim.script.schema import VERSION, Steps, parsed
+from jaxanim.script.schema import VERSION, Steps
 from jaxanim.script.timelines import timeline
 from jaxanim.stage import DEFAULT_SIZE, Canvas, Stage
 from jaxanim.stance import stance_of
+from jaxanim.validation import parsed
 from jaxanim.video import Video
 
 
@@ -80,11 +82,6 @@ class Tab:
         return Video(
             self.person, Scene(goal, seconds=take.seconds, size=max(self.canvas.size)), self.models, self._fleet
         )
-
-    def movie(self, take: Take) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            self.video(take).save(Path(folder, "take.mp4"))
-            return Path(folder, "take.mp4").read_bytes()
 
     def scene_archive(self, take: Take) -> bytes:
         """A script, and beside it the rig with its corrections."""

@@ -75,7 +75,7 @@ def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
 
 
 def brax_ppo(body: str, backend: str, config: PolicyConfig, fleet: Fleet, samples: int, repeats: int) -> Row:
-    """With Brax's own wrappers and clock. A sample is one of its epochs, of `repeats` iterations; two compile."""
+    """With Brax's own wrappers and clock. A sample is an epoch of `repeats` iterations, after two to warm up."""
     env = envs.make("all", backend, body=body, tracks=TRACKS)
     from brax.training.agents.ppo import train
 

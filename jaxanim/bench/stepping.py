@@ -24,10 +24,8 @@ _LARGEST_ERROR = {"learned": 0.35, "mjx": 0.01}
 
 
 @cache
-def bench_env(body: str, backend: str = "learned") -> Env:
-    if backend == "learned":
-        return envs.recipe("all", body=body).draw((0,), TRACKS)
-    return bench_env(body).replace(dynamics=envs.recipe("all", backend, body=body).dynamics)
+def bench_env(body: str) -> Env:
+    return envs.recipe("all", body=body).draw((0,), TRACKS)
 
 
 def _roll(env: Env, actions: Float[AnyArray, "time env dof"], tracks: Int[AnyArray, "time env"], fleet: Fleet) -> tuple:
@@ -60,7 +58,7 @@ def _true_poses(body: str) -> tuple[np.ndarray, np.ndarray]:
 
 def environment(body: str, backend: str, batch: int, fleet: Fleet) -> Workload:
     """Whole steps: physics, every reward term, the work of resetting, and observations, under random actions."""
-    env = fleet.put(bench_env(body, backend))
+    env = fleet.put(bench_env(body).replace(dynamics=envs.recipe("all", backend, body=body).dynamics))
     arguments = env, *jax.jit(partial(fleet.split, axis=1))(_chance(env, batch))
     program, facts = compiled(partial(_roll, fleet=fleet), *arguments)
 

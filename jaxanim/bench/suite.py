@@ -3,7 +3,6 @@
 import importlib.util
 import platform
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -99,8 +98,9 @@ def run_bench(
                 raise
             console.say(f"Left out a size of {name} that does not fit in memory.")
             continue
-        with jax.profiler.trace(trace / f"{len(rows):02d}_{name}") if trace else nullcontext():
-            jax.block_until_ready(made.call() if trace and isinstance(made, Workload) else None)
+        if trace and isinstance(made, Workload):
+            with jax.profiler.trace(trace / f"{len(rows):02d}_{name}"):
+                jax.block_until_ready(made.call())
     rates = {key: [row["median"] for row in rows if row["workload"] == name] for key, name in _HEADLINES.items()}
     packages = {package: version(package) for package in ("jax", "flax", "mujoco", "brax")}
     return {key: max(own) for key, own in rates.items() if own} | {

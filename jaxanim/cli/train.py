@@ -147,16 +147,15 @@ def _run(
     groups: dict[Hashable, list[str]] = {}
     for name, config in configs.items():
         groups.setdefault(shape(config), []).append(name)
-    faults = []
+    faults, headline = [], tuple[str, ...]()
     for names in groups.values():
         try:
             with memory_advice(*memory_settings):
                 training = make([configs[name] for name in names])
+                headline = training.headline
                 run(training, [options.output / name for name in names], options.resume)
-            headline = training.headline
         except TrainingError as error:
             faults.append(error)
-            headline = ("reward/total", "validation/total")
         except KeyboardInterrupt:
             print("Add --resume to the same command to go on from the last checkpoint.", file=sys.stderr)
             raise

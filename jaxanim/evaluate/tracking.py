@@ -18,7 +18,7 @@ from jaxanim.motion.figure import Camera, Figure, film, rollout
 from jaxanim.motion.fit import PHOTO_NEARNESS
 from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.learned import Learned
-from jaxanim.motion.retarget import Clip
+from jaxanim.motion.retarget import Clip, sightings_of
 from jaxanim.train.simulate import reproduce
 
 TRIAL_FRAMES = 10 * CONTROL_HZ
@@ -150,8 +150,8 @@ def measure_keypoints(model: Learned, takes: Takes, clips: list[Clip]) -> dict[s
         "keypoint_error": distance(decoded, detected),
         "keypoint_error_3d_baseline": distance(projected, detected),
     }
-    if sightings := [clip.sightings for clip in clips if clip.sightings is not None and len(clip.sightings)]:
-        ideal, real = np.concatenate(sightings).swapaxes(0, 1)
+    if len(sightings := sightings_of(clips)):
+        ideal, real = sightings.swapaxes(0, 1)
         errors["keypoint_error_true"] = distance(as_detected(takes.cast.bias, ideal), real)
     return {name: own[..., body.effector_index].mean() for name, own in errors.items()}
 

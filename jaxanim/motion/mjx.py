@@ -12,6 +12,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray
+from jaxanim.devices import on_cpu
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Figure, State, at_rest, moved
 from jaxanim.motion.simulator import SUBSTEPS, proportions, standard_model
@@ -28,7 +29,7 @@ def _unfused_quaternions() -> Iterator[None]:
     XLA's CPU backend fuses a chain of MJX's own products into one loop that recomputes each factor four times.
     Over the twelve hinges from pelvis to wrist, that makes a step 2,000 times slower.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         yield
         return
     with jax.ensure_compile_time_eval():

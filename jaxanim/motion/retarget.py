@@ -82,3 +82,9 @@ def retarget(body: Body, name: str, recording: Recording) -> Clip:
         chunks.append(np.asarray(_fit_chunk(body, scales, np.concatenate([last, guesses]), chunk)))
     sightings = sighted_keypoints(body, recording) if recording.views else None
     return Clip(name, scales, np.concatenate(chunks)[: len(points)], points, sightings)
+
+
+def sightings_of(clips: list[Clip]) -> Float[np.ndarray, "sample 2 joint 2"]:
+    """Of all the clips together; none if they have no real keypoints."""
+    found = [clip.sightings for clip in clips if clip.sightings is not None]
+    return np.concatenate(found) if found else np.zeros((0, 2, 0, 2), np.float32)

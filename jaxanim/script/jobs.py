@@ -14,8 +14,9 @@ from jaxanim.backdrop import is_picture
 from jaxanim.errors import InputError
 from jaxanim.formats.mocap import companions
 from jaxanim.formats.yaml_file import read_yaml
-from jaxanim.script.schema import Outline, SceneEntry, Step, Steps, parsed
+from jaxanim.script.schema import Outline, SceneEntry, Step, Steps
 from jaxanim.script.timelines import gestures
+from jaxanim.validation import parsed
 
 MAX_JOBS = 20_000
 OUTPUTS = ("output", "poses", "torques", "openpose")

@@ -1,12 +1,11 @@
 """What a script may hold. `python -m jaxanim.script.schema` prints it as a JSON Schema."""
 
 import json
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from jaxanim.errors import InputError
+from jaxanim.validation import Strict
 
 VERSION = 1
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -15,17 +14,6 @@ File = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), AfterValidator
 """Either kind of slash separates folders."""
 Units = Literal["pixels", "body", "offset"]
 Limb = Literal["left", "right", "left_ankle", "right_ankle"]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-    )
 
 
 class ReachStep(Strict):
@@ -133,7 +121,7 @@ class Script(Strict):
 
     version: Annotated[int, Field(le=VERSION)] = VERSION
     defaults: Options = Options()
-    motions: dict[str, list[Step]] = {}
+    motions: dict[str, list[Step]] = Field(default_factory=dict)
     scenes: list[SceneEntry]
 
 
@@ -146,25 +134,6 @@ class Outline(Script):
 
 class Steps(Strict):
     timeline: list[Step]
-
-
-Model = TypeVar("Model", bound=Strict)
-
-
-def _place(parts: Sequence[str | int]) -> str:
-    """Entries count from 1."""
-    named = (part for part in parts if isinstance(part, int) or not any(sign in part for sign in "[-"))
-    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in named).lstrip(".")
-
-
-def parsed(model: type[Model], values: object) -> Model:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        faults = {_place(fault["loc"]): fault["msg"].removeprefix("Value error, ") for fault in error.errors()[:3]}
-        raise InputError(
-            "; ".join(f"{place}: {fault}".lstrip(": ") for place, fault in faults.items()) + "."
-        ) from error
 
 
 if __name__ == "__main__":

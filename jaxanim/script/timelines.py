@@ -9,7 +9,8 @@ from jaxanim.follow import Follow
 from jaxanim.formats.yaml_file import read_yaml
 from jaxanim.motion.body import FULL, Body
 from jaxanim.moves import At, Hold, Move, Push, Reach, Rest, Timeline, Torque, Track
-from jaxanim.script.schema import Step, Steps, parsed
+from jaxanim.script.schema import Step, Steps
+from jaxanim.validation import parsed
 
 
 @cache

@@ -14,7 +14,7 @@ from jaxanim.motion import variety
 from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.kinematics import keypoints_of_motion
-from jaxanim.motion.retarget import Clip, retarget
+from jaxanim.motion.retarget import Clip, retarget, sightings_of
 
 ARM_WORK_SECONDS = 5
 ARM_WORK_TRAVEL = 0.35
@@ -75,8 +75,7 @@ def read_clips(body: Body, folder: Path) -> tuple[list[Clip], dict[str, str]]:
 
 def bias_of(clips: list[Clip]) -> Bias | None:
     """Of their real 2D keypoints, if they have any."""
-    sightings = [clip.sightings for clip in clips if clip.sightings is not None and len(clip.sightings)]
-    return Bias.fit(np.concatenate(sightings)) if sightings else None
+    return Bias.fit(sightings) if len(sightings := sightings_of(clips)) else None
 
 
 def generate_clips(body: Body, count: int = 100, seconds: int = 10, seed: int = 0) -> list[Clip]:
