@@ -125,10 +125,11 @@ class GeneratorConfig(Settings):
 
 PERSONAL = GeneratorConfig(
     paints="person",
-    iterations=200,
+    iterations=240,
     batch=4,
     patch=96,
-    perceptual_batch=1,
+    perceptual_batch=4,
+    perceptual_blocks=4,
     variety=0,
     learning_rate=8e-4,
     perceptual=4,

@@ -32,7 +32,9 @@ def layers(
 ) -> UInt32[Array, "side side"]:
     """The warp, with the photo restored wherever nothing has moved: cutting alters edges, and this undoes it."""
     canvas = warp(rig, keypoints, depth)
-    still = (1 - _by_owner(rig, unrest(rig, keypoints, 0.005, 0.06))) * (1 - coverage(canvas)[1])
+    # What is restored stays where it was, so it must be gone before it shows as a ghost. A limb hides more under it.
+    gone = np.where(np.isin(np.arange(len(keypoints)), rig.body.limb_joints[:, 1:]), 0.05, 0.018)
+    still = (1 - _by_owner(rig, unrest(rig, keypoints, 0.004, gone))) * (1 - coverage(canvas)[1])
     *colour, covered = unpack(canvas)
     colours = zip(colour, unpack(rig.photo), unpack(rig.rest), strict=False)
     return pack([*(now + still * (photo - rest) for now, photo, rest in colours), covered])

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, settled, smoothstep
+from jaxanim.arrays import AnyArray, settled, smoothstep, total
 from jaxanim.config import GeneratorConfig
 from jaxanim.formats.checkpoint import open_checkpoint
 
@@ -56,8 +56,8 @@ class UNet(nn.Module):
     dtype: Any = jnp.float32
 
     @nn.compact
-    def __call__(self, given: Given) -> Pictures:
-        """What to add to the layers."""
+    def __call__(self, given: Given, tints: bool = True) -> Pictures:
+        """What to add to the layers. Unless it `tints`, it only shades and blurs them."""
 
         def dense(features: Array, width: int, **options: Any) -> Array:
             return nn.Dense(width, dtype=self.dtype, **options)(nn.leaky_relu(features, 0.2))
@@ -80,7 +80,8 @@ class UNet(nn.Module):
         # Beside adding colour it can blend towards blurs of its input, which heal seams in any colour of cloth.
         layers = given[..., :3]
         near = _blur(layers, 1)
-        return 0.2 * heads[..., :3] + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
+        colour = heads[..., :3] if tints else (2 / 3) * layers * total(heads[..., n : n + 1] for n in range(3))
+        return 0.2 * colour + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
 
 
 class Generator(struct.PyTreeNode):
@@ -112,5 +113,6 @@ class Generator(struct.PyTreeNode):
         seen = jnp.asarray(given)
         if self.sees == "pose":  # it paints on grey
             seen = jnp.full_like(seen, 0.5).at[..., DRAWING].set(seen[..., DRAWING])
-        change = cast(Array, self.network.apply({"params": self.params}, seen))
+        # One that does not know the person would tint sleeves with the colour of skin.
+        change = cast(Array, self.network.apply({"params": self.params}, seen, tints=self.paints == "person"))
         return settled(self.licence(given) * (change + (seen - given)[..., :3]))

@@ -43,7 +43,9 @@ class Rig(struct.PyTreeNode):
     """
 
 
-def unrest(rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: float) -> Float[Array, "joint"]:
+def unrest(
+    rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: float | np.ndarray
+) -> Float[Array, "joint"]:
     """From 0 to 1 as either end of each keypoint's bone moves from `low` to `high` torso lengths."""
     moves = length(keypoints - rig.keypoints) / rig.torso
     return smoothstep(low, high, jnp.maximum(moves, moves[np.append(0, rig.body.parents)]))

@@ -40,7 +40,9 @@ def level_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3
     first, last = (sample(calm, np.dstack([own, rows])) for own in (left - 2, right + 2))
     share = (columns - left) / np.maximum(right - left, 1)
     trust = blur(ramp(magnitude(first - last), 55, 25) * (left >= 0) * (right < width), 3) * gaps
-    filled[box] += trust[..., None] * (blur(first + share[..., None] * (last - first), 1) - filled[box])
+    change = blur(first + share[..., None] * (last - first), 1) - filled[box]
+    trust *= blur(ramp(magnitude(change), 10, 30), 2)  # on a plain wall it would only draw streaks
+    filled[box] += trust[..., None] * change
     return filled
 
 

@@ -70,10 +70,13 @@ def strays(view: Outlined, arm: Limb) -> Mask:
     return grow(hand_sized[labels.astype(int)], 2) & view.outline
 
 
-def _wrist_colour(view: Outlined, arm: Limb, skin: Mask) -> Float[np.ndarray, "3"] | None:
-    """If the forearm is bare. It is often lit otherwise than the face, and the hand must match it."""
+def _colour(view: Outlined, side: str, arm: Limb, skin: Mask) -> Float[np.ndarray, "3"] | None:
+    """Of a bare wrist, or else of a hand that is surely one. Both are often lit otherwise than the face."""
     wrist = grow(arm.pieces[1], -2) & stroke(skin.shape, arm.pivots[2:3], 4 * arm.radii[2])
-    return _lighter(view.image[wrist & skin], 0.6) if (wrist & skin).sum() > 0.6 * wrist.sum() else None
+    for place in (wrist, grow(arm.pieces[2], -1) & (side in view.marks.fingers)):
+        if (place & skin).sum() > 0.6 * place.sum():
+            return _lighter(view.image[place & skin], 0.5)
+    return None
 
 
 def spares(view: Outlined, arms: list[Limb], own: list[Layer]) -> tuple[list[Layer], list[float]]:
@@ -81,7 +84,7 @@ def spares(view: Outlined, arms: list[Limb], own: list[Layer]) -> tuple[list[Lay
     marks, skin, layers = view.marks, _skinlike(view), []
     swaps = [_swap(view, side, arm.pieces[2], skin) for side, arm in zip(SIDES, arms, strict=True)]
     face, surely = _face_colour(view.image, marks), _skinlike(view, 10)
-    colours = [_wrist_colour(view, arm, surely) for arm in arms]
+    colours = [_colour(view, side, arm, surely) for side, arm in zip(SIDES, arms, strict=True)]
     for n, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):
         other = SIDES[1 - n]
         if swaps[1 - n] == NEVER and other in marks.fingers and _spans(marks, other)[1] > 0.2:

@@ -74,10 +74,11 @@ def _sleeve(limb: Limb, n: int, girth: float) -> Field:
     shares = np.linspace(0, 1, round(size) + 1)
     sides = median_filter(widths(limb, n, shares), (1, round(_SCRAP * girth) | 1), mode="nearest")
     sides = np.maximum(sides, _LEANEST * np.interp(shares, [0, 1], limb.radii[n : n + 2]))
-    if not limb.is_leg:  # a bent elbow's corners would be lumps on a straight arm
+    if not limb.is_leg:  # the corners of a bent elbow or a square shoulder would be lumps in other poses
         sides = np.minimum(sides, limb.radii[1] * (1.1 + 0.9 * shares if n else 1.1 + 3 * (1 - shares)))
-    if n and not limb.is_leg:
-        sides = np.minimum(sides, (_CUFF + 0.3 * (1 - shares)) * girth)
+        sides = np.minimum(sides, (_CUFF + 0.3 * (1 - shares)) * girth if n else limb.radii[0] * (0.95 + 2 * shares))
+    if not (n or limb.is_leg):  # an arm thickens towards the shoulder, on the side that lay against the trunk
+        sides[int(limb.names[0].startswith("right"))] += (limb.radii[1] * (2.4 - 0.4 * shares) - sides.sum(0)).clip(0)
     sides = gaussian_filter1d(sides, 0.015 * girth, mode="nearest")
     box, alpha = box_of(stroke(shape, limb.pivots[n : n + 2], sides.max()), 3), np.zeros(shape, np.float32)
     progress, sideways = (along(shape, base, axis)[box] for axis in (tip - base, across(tip - base)))
