@@ -1,6 +1,5 @@
 """A photo cut into layers that can move apart: the filled background, the trunk, and three pieces for each limb."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from jaxanim.motion.body import Body
 from jaxanim.rig import hands, twins
-from jaxanim.rig.fill import textured_fill
+from jaxanim.rig.fill import mirror_fill
 from jaxanim.rig.hips import skirt_length
 from jaxanim.rig.layer import Layer
 from jaxanim.rig.limbs import Limb, covered_by, trace_limb
@@ -29,9 +28,6 @@ from jaxanim.rig.raster import (
 )
 from jaxanim.rig.trunk import LEG_REACH, core, gaps_beside, trunk_layer, trunk_mask
 
-_PATCH_PIXELS = 60_000
-_FILLER = ThreadPoolExecutor(1)
-
 
 @dataclass(frozen=True, eq=False)
 class Cutout:
@@ -47,14 +43,9 @@ class Cutout:
     """How far a hand goes, in torso lengths, before its spare takes over."""
     claims: list[Mask]
     """The photo's pixels that each layer took; spares take none."""
-    filling: Future
-    """The background takes longest, so it is filled on a thread while the caller goes on."""
+    background: Layer
     layers: list[Layer]
     """The trunk, three pieces for each limb, and a spare for each hand."""
-
-    @property
-    def background(self) -> Layer:
-        return self.filling.result()
 
     def keypoints(self) -> Float[np.ndarray, "joint 2"]:
         """In the photo's pixels."""
@@ -98,9 +89,7 @@ def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Lay
     hole = view.outline | (marks.mask > 0.5) | zones | (view.hair > 0.1) | grow(head, 0.04 * marks.girth)
     hole = grow(hole, 0.04 * marks.girth)
     if plate is None:
-        above_hips = along(shape, marks.point("pelvis"), np.array([0, 1.0])) < 0
-        seen_behind = above_hips | grow(covered_by(limbs), 0.2 * marks.girth)
-        paint = textured_fill(view.image, ~hole & view.in_frame, hole & seen_behind & view.in_frame, _PATCH_PIXELS)
+        paint = mirror_fill(view.image, ~hole & view.in_frame, 3.0)
     else:
         paint = resample(plate, view.scale, view.corner, (shape[1], shape[0]))
     return Layer.cut(
@@ -140,6 +129,6 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
         np.stack([limb.radii for limb in limbs]),
         np.array([*swaps, *[hands.NEVER] * len(legs)]),
         [trunk, *(piece for limb in limbs for piece in limb.pieces)],
-        _FILLER.submit(_background, view, limbs, plate),
+        _background(view, limbs, plate),
         [trunk_layer(view, trunk, limbs), *(layer for pieces in cut for layer in pieces), *spares],
     )

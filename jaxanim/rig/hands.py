@@ -90,6 +90,6 @@ def spares(view: Outlined, arms: list[Limb], own: list[Layer]) -> tuple[list[Lay
         if swaps[1 - n] == NEVER and other in marks.fingers and _spans(marks, other)[1] > 0.2:
             layers.append(replace(own[1 - n], mirrored=True))
             continue
-        colour = 0.25 * face + 0.75 * next(one for one in (colours[n], colours[1 - n], face) if one is not None)
+        colour = 0.35 * face + 0.65 * next(one for one in (colours[n], colours[1 - n], face) if one is not None)
         layers.append(modelled_hand(view.image, colour, arm.pivots[1], arm.pivots[2], marks.torso, side))
     return layers, swaps

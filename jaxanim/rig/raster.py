@@ -38,9 +38,9 @@ def blur(
     return cv2.GaussianBlur(values.astype(np.float32), (0, 0), max(sigma, 0.3))
 
 
-def magnitude(colours: Shaped[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
+def magnitude(vectors: Shaped[np.ndarray, "*batch axis"]) -> Float[np.ndarray, "*batch"]:
     """Several times faster than `np.linalg.norm`, over so short an axis."""
-    return np.sqrt(np.einsum("...c,...c", colours, colours))
+    return np.sqrt(np.einsum("...c,...c", vectors, vectors))
 
 
 def ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:

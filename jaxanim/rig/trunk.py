@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from jaxanim.rig.fill import smooth_fill, textured_fill
+from jaxanim.rig.fill import mirror_fill, smooth_fill
 from jaxanim.rig.hips import seat
 from jaxanim.rig.layer import EDGE_PX, Layer, opacity
 from jaxanim.rig.limbs import Limb, covered_by
@@ -34,7 +34,6 @@ LEG_REACH = 0.22
 """Cloth this many girths beside a leg moves with it."""
 _PATTERNED = 0.3
 """Cloth has a pattern if this share of it, beside a gap, is far from its usual colour."""
-_PATCH_PIXELS = 25_000
 
 
 def core(marks: Marks) -> Mask:
@@ -89,7 +88,7 @@ def _cloth(image: Picture, marks: Marks, known: Mask, gaps: Mask) -> Picture:
     beside = known & grow(gaps, 0.15 * girth)
     source = known if odd[beside].sum() > _PATTERNED * beside.sum() else known & ~odd
     below_neck = along(known.shape, marks.point("neck"), np.array([0, 1.0])) > 0
-    patches = textured_fill(image, source & below_neck, gaps & below_neck, _PATCH_PIXELS)
+    patches = mirror_fill(image, source & below_neck, 1.5)
     return np.where((gaps & below_neck)[..., None], patches, smooth_fill(image, known & (source | ~beside)))
 
 
