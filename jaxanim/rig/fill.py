@@ -1,11 +1,19 @@
 """Painting what the photo does not show."""
 
+import itertools
+
 import cv2
 import numpy as np
 from jaxtyping import Float
-from scipy.ndimage import distance_transform_edt
 
-from jaxanim.rig.raster import Mask, Picture, blur, magnitude, ramp, sample
+from jaxanim.rig.raster import Field, Mask, Picture, blur, grow, magnitude, ramp, sample
+
+_REACH_PX = 90
+"""A mirror image that is this far from its border counts as much as the smooth fill."""
+_PLAIN = 1.2, 3.5
+"""Grey levels of texture. Below the first, a mirror image would only fold a wall's shading over."""
+_STRANGEST = 18
+"""What differs from the smooth fill by this many times the texture is some other thing, and is not mirrored."""
 
 
 def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3"]:
@@ -22,19 +30,28 @@ def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 
     return spread(image.astype(np.float32) * weight[..., None], weight)
 
 
-def mirror_fill(image: Picture, known: Mask, levelness: float) -> Float[np.ndarray, "height width 3"]:
-    """Each gap shows the mirror image of what borders it, so that texture and lines go on and it leaves no outline.
+def _run_up(known: Mask, axis: int, step: int) -> Field:
+    """Pixels from the last known one, along an axis in one direction. Very many if there was none."""
+    if step < 0:
+        return np.flip(_run_up(np.flip(known, axis), axis, 1), axis)
+    places = np.indices(known.shape, np.float32)[axis]
+    return places - np.maximum.accumulate(np.where(known, places, -1e4), axis)
 
-    The border beside a pixel is preferred to one above or below it, unless that is `levelness` times nearer.
+
+def mirror_fill(image: Picture, known: Mask, levelness: float) -> Float[np.ndarray, "height width 3"]:
+    """A gap shows the mirror images of its four borders, the nearest most, so that texture and lines go on in it.
+
+    A border above or below counts as `levelness` times further away than it is.
     """
     filled = smooth_fill(image, known)
-    if not known.any():
-        return filled
-    nearest = distance_transform_edt(~known, (levelness, 1), return_distances=False, return_indices=True)
-    here, border = (np.dstack([own[1], own[0]]).astype(np.float32) for own in (np.indices(known.shape), nearest))
-    offsets = blur(border - here, 3)
-    seams = blur(ramp(magnitude(border - here - offsets), 1.5, 5), 2)  # where the images from two borders meet
-    shown = ramp(seams, 0.6, 0.1) * ~known
-    change = shown[..., None] * (sample(filled, here + 2 * offsets) - filled)
-    broad = blur(change, 3)  # on a plain wall, this part would only fold its shading over
-    return filled + (change - ramp(blur(magnitude(broad), 6), 22, 10)[..., None] * broad) * ~known[..., None]
+    texture = smooth_fill(np.dstack([blur(magnitude(filled - blur(filled, 3)), 2)] * 3), grow(known, -2))[..., 0]
+    grid, trusted = np.indices(known.shape, np.float32)[::-1].transpose(1, 2, 0), blur(known, 2)
+    changes, weights = np.zeros_like(filled), np.full(known.shape, _REACH_PX**-3.0, np.float32)
+    for axis, step in itertools.product((0, 1), (1, -1)):
+        gap, source = _run_up(known, axis, step), grid.copy()
+        source[..., 1 - axis] -= 2 * step * blur(gap.clip(max=2 * _REACH_PX), 2.5)
+        change = sample(filled, source) - filled
+        weight = blur(sample(trusted, source) ** 2 / (3 + gap * levelness ** (1 - axis)) ** 3 * ~known, 1.5)
+        weight *= ramp(blur(magnitude(change), 3) / (texture + 0.1), _STRANGEST, 0.5 * _STRANGEST)
+        changes, weights = changes + weight[..., None] * change, weights + weight
+    return filled + (ramp(texture, *_PLAIN) * ~known / weights)[..., None] * changes
