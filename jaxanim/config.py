@@ -82,7 +82,7 @@ class DynamicsConfig(Settings):
 class GeneratorConfig(Settings):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 48
     paints: Literal["limbs", "person"] = "limbs"
-    """Moved limbs and what they bare, or the whole person, face included."""
+    """It shades moved limbs and what they bare, or repaints the whole person, face included."""
     sees: Literal["layers", "pose"] = "layers"
     """The warped photo beside the pose drawing, or the drawing alone, as in the paper."""
     iterations: Count = 100

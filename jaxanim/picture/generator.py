@@ -57,7 +57,7 @@ class UNet(nn.Module):
 
     @nn.compact
     def __call__(self, given: Given, tints: bool = True) -> Pictures:
-        """What to add to the layers. Unless it `tints`, it only shades and blurs them."""
+        """What to add to the layers. Unless it `tints`, it only shades them."""
 
         def dense(features: Array, width: int, **options: Any) -> Array:
             return nn.Dense(width, dtype=self.dtype, **options)(nn.leaky_relu(features, 0.2))
@@ -77,11 +77,12 @@ class UNet(nn.Module):
             features = refine(skip + _unfold(dense(features, 4 * skip.shape[-1]), 2), times)
         heads = dense(features, 16 * 5, kernel_init=nn.initializers.zeros)
         heads = settled(_unfold(heads.astype(jnp.float32), 4))
-        # Beside adding colour it can blend towards blurs of its input, which heal seams in any colour of cloth.
         layers = given[..., :3]
+        if not tints:
+            return (0.4 / 3) * layers * total(heads[..., n : n + 1] for n in range(3))
+        # Beside adding colour it can blend towards blurs of its input, which heal seams in any colour of cloth.
         near = _blur(layers, 1)
-        colour = heads[..., :3] if tints else (2 / 3) * layers * total(heads[..., n : n + 1] for n in range(3))
-        return 0.2 * colour + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
+        return 0.2 * heads[..., :3] + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
 
 
 class Generator(struct.PyTreeNode):
@@ -113,6 +114,6 @@ class Generator(struct.PyTreeNode):
         seen = jnp.asarray(given)
         if self.sees == "pose":  # it paints on grey
             seen = jnp.full_like(seen, 0.5).at[..., DRAWING].set(seen[..., DRAWING])
-        # One that does not know the person would tint sleeves with the colour of skin.
+        # One that does not know the person would smear patterns, and tint sleeves with the colour of skin.
         change = cast(Array, self.network.apply({"params": self.params}, seen, tints=self.paints == "person"))
         return settled(self.licence(given) * (change + (seen - given)[..., :3]))

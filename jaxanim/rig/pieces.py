@@ -61,7 +61,7 @@ def _scraps(view: Outlined, known: Mask, progress: Field) -> Mask:
     for station in np.unique(stations[known]):
         band = known & (stations == station)
         unlike[band] = magnitude(colours[band] - np.median(colours[band], axis=0))
-    odd = grow(unlike > 16 + 2.5 * np.median(unlike[known]), 1)
+    odd = grow(unlike > 14 + 1.6 * np.quantile(unlike[known], 0.8), 1)
     _, labels, sizes, _ = cv2.connectedComponentsWithStats(touching(odd, ~known).astype(np.uint8))
     scraps[box] = grow((labels > 0) & (sizes[:, 2:4].max(axis=1) < 0.35 * girth)[labels], 1)
     return scraps
