@@ -1,7 +1,9 @@
 """The cut-out's repairs, on pictures whose faults are known."""
 
 from dataclasses import replace
+from itertools import pairwise
 
+import jax
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from jaxanim.motion.body import FULL, UPPER
 from jaxanim.picture.painter import Painter
 from jaxanim.restage import Crop
 from jaxanim.rig.fill import mirror_fill
+from jaxanim.rig.marks import chain
 from jaxanim.rig.raster import polygon, stroke
 
 MAGENTA = np.uint8([255, 0, 255])
@@ -101,3 +104,17 @@ def test_a_skirt_spreads_between_the_legs_and_trousers_part(whole_person, skirt)
     _, at = posed(dressed, FULL, {"left_knee": (0.45, -0.2), "left_ankle": (0.9, -0.4)})
     assert is_magenta(at("left_hip", "left_knee", "left_knee", "left_knee"))
     assert is_magenta(at("left_knee", "right_knee", offset=(0, -0.12))) == skirt
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_corrections_of_the_limbs_still_give_a_rig(person, whole_person, seed):
+    rng, (own, body) = np.random.default_rng(seed), [(person, UPPER), (whole_person, FULL)][seed % 2]
+    points, size = dict(own.marks.points), np.array(own.size)
+    for effector in body.effectors:
+        for parent, name in pairwise(chain(effector)):
+            places = [points[name], points[parent], rng.uniform(-0.3, 1.3, 2) * size, rng.uniform(0, 1, 2) * size]
+            points[name] = places[rng.integers(4)].clip(0, size - 1) if "elbow" in name else places[rng.integers(4)]
+    marks = replace(own.marks, points=points, exact=rng.random() < 0.5)
+    rig = Crop.around(marks, 5).rig(replace(own, marks=marks), body)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(rig))
+    assert (rig.textures[0] >> 24).max() == 255

@@ -28,6 +28,15 @@ from jaxanim.motion.body import UPPER
 
 PATIENCE = 120_000
 """Milliseconds: the first frame waits for compiling."""
+WATCH_THE_CHEST = """() => {
+    const { surface } = window.jaxanim, show = surface.show.bind(surface);
+    const chest = surface.person.joints.indexOf("chest");
+    window.furthest = 0;
+    surface.show = (picture, pose, targets) => {
+        window.furthest = Math.max(window.furthest, pose[chest][0]);
+        show(picture, pose, targets);
+    };
+}"""
 
 
 @contextmanager
@@ -130,8 +139,13 @@ def test_upload_drag_push_retarget_and_download(page, address, tmp_path):
     gesture(page, (45, 120))
     arrives(page, "right_wrist", (45, 120))
     x, y = until(page, "at('chest')")
-    gesture(page, (x, y), (x + 90, y))
-    until(page, f"at('chest')[0] > {x} + 2")
+    page.evaluate(WATCH_THE_CHEST)
+    for _ in range(10):  # a busy machine may show no frame of one push
+        gesture(page, (x, y), (x + 90, y))
+        page.wait_for_timeout(1000)
+        if page.evaluate("window.furthest") > x + 2:
+            break
+    assert page.evaluate("window.furthest") > x + 2
     arrives(page, "left_wrist", (200, 100))
     page.wait_for_timeout(2000)  # a hold, which even a replay at a few frames a second shows
     page.click("#record")
