@@ -1,14 +1,12 @@
 """Placing and painting the pieces of arms and legs."""
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, UInt32
 
-from jaxanim.arrays import AnyArray, length, settled, smoothstep, take, total
+from jaxanim.arrays import length, settled, smoothstep, take, total
 from jaxanim.motion.fit import PHOTO_NEARNESS
 from jaxanim.picture.pixels import lookup, mix, paint, unpack
 from jaxanim.picture.plane import bone_frame, is_within, rotation, turned, unit
@@ -37,17 +35,24 @@ class Piece(struct.PyTreeNode):
     shadow: Float[Array, "*piece"]
 
 
-def _knuckle(
-    torso: AnyArray, before: Float[Array, "3 2"], now: Float[Array, "2 2"], loosened: Array
-) -> Float[Array, "2"]:
-    """From the wrist, given the elbow, wrist and knuckle in the photo, and the elbow and wrist now."""
-    forearm0, hand0, forearm = before[1] - before[0], before[2] - before[1], now[1] - now[0]
-    # The hand turns with the forearm, and straightens once it has left its place. Where the forearm points at
-    # the camera its direction means little, so the hand drifts upright instead of spinning.
-    shortened = smoothstep(0.3, 0.0, length(forearm) / torso) * loosened
-    forearm += shortened * torso * jnp.array([0, -0.12])
-    direction = mix(unit(turned(rotation(forearm0, forearm), hand0)), unit(forearm), 0.7 * loosened)
-    return unit(direction) * length(hand0)
+def _hands(rig: Rig, keypoints: Array, limbs: np.ndarray) -> tuple[Float[Array, "hand 2"], Float[Array, "hand 2"]]:
+    """From wrist to knuckle, in the photo and now, for each limb's end and then each spare, on these limbs."""
+    ends, count = rig.body.limb_joints[limbs, 1:], len(rig.knuckles)
+    forearms, spare_bones = rig.keypoints[ends], rig.bones[1 + 3 * count :]
+    straight = jax.vmap(unit)(forearms[count:, 1] - forearms[count:, 0])
+    straight *= length(spare_bones[:, 1] - spare_bones[:, 0])[:, None]
+    before = jnp.concatenate([rig.knuckles - forearms[:count, 1], straight])
+    loosened = unrest(rig, keypoints, 0.05, 0.6)[ends[:, 1]] * ~rig.body.grounded[limbs]
+
+    def turn(hand: Array, before: Array, now: Array, loosened: Array) -> Array:
+        # The hand turns with the forearm, and straightens once it has left its place. Where the forearm points at
+        # the camera its direction means little, so the hand drifts upright instead of spinning.
+        shortened = smoothstep(0.3, 0.0, length(now[1] - now[0]) / rig.torso) * loosened
+        forearm = now[1] - now[0] + shortened * rig.torso * jnp.array([0, -0.12])
+        carried = unit(turned(rotation(before[1] - before[0], forearm), hand))
+        return unit(mix(carried, unit(forearm), 0.7 * loosened)) * length(hand)
+
+    return before, jax.vmap(turn)(before, jnp.asarray(forearms), keypoints[ends], loosened)
 
 
 def _pieces(rig: Rig, keypoints: Array, depth: Array, shrugs: Array) -> Piece:
@@ -55,23 +60,14 @@ def _pieces(rig: Rig, keypoints: Array, depth: Array, shrugs: Array) -> Piece:
     body, joints = rig.body, rig.body.limb_joints
     arms = np.flatnonzero(~body.grounded)
     limb, kind = np.hstack([np.divmod(np.arange(3 * len(joints)), 3), [arms, np.full_like(arms, _SPARE)]])
-    ends = np.array([[0, 1], [1, 2], [2, 2], [2, 2]])[kind]
-    bases, tips = joints[limb[:, None], ends].T
-    before = rig.keypoints[np.stack([bases, tips], axis=1)]
-    now = keypoints.at[joints[:, 0]].add(shrugs)[np.stack([bases, tips], axis=1)]
-    stirred, is_arm = unrest(rig, keypoints, 0.02, 0.15)[tips], ~body.grounded[limb]
-    nearer = (rig.depth - depth).clip(-1, 1.2)[np.stack([bases, tips], axis=1)]
-    swell = 1 + PHOTO_NEARNESS * nearer * (stirred * is_arm)[:, None] * (ends > 0)
-
-    hands, spares = np.flatnonzero(kind >= _END), np.flatnonzero(kind == _SPARE)
-    forearms = rig.keypoints[joints[:, 1:]]
-    spare_lengths = length(rig.bones[1 + spares, 1] - rig.bones[1 + spares, 0])[:, None]
-    straight = forearms[arms, 1] + spare_lengths * jax.vmap(unit)(forearms[arms, 1] - forearms[arms, 0])
-    before = before.at[hands, 1].set(jnp.concatenate([rig.knuckles, straight]))
-    chains = jnp.concatenate([forearms[limb[hands]], before[hands, 1:]], axis=1)
-    loosened = (unrest(rig, keypoints, 0.05, 0.6)[tips] * is_arm)[hands]
-    knuckles = jax.vmap(partial(_knuckle, rig.torso))(chains, keypoints[joints[limb[hands], 1:]], loosened)
-    now = now.at[hands, 1].add(swell[hands, 1:] * knuckles)
+    places = np.array([[0, 1], [1, 2], [2, 2], [2, 2]])[kind]  # along the limb, of each one's base and tip
+    ends, is_arm, hands = joints[limb[:, None], places], ~body.grounded[limb], np.flatnonzero(kind >= _END)
+    stirred = unrest(rig, keypoints, 0.02, 0.15)[ends[:, 1]]
+    nearer = (rig.depth - depth).clip(-1, 1.2)[ends]
+    swell = 1 + PHOTO_NEARNESS * nearer * (stirred * is_arm)[:, None] * (places > 0)
+    knuckles_before, knuckles = _hands(rig, keypoints, limb[hands])
+    before = jnp.asarray(rig.keypoints)[ends].at[hands, 1].add(knuckles_before)
+    now = keypoints.at[joints[:, 0]].add(shrugs)[ends].at[hands, 1].add(swell[hands, 1:] * knuckles)
 
     swapped = (length(now[:, 0] - before[:, 0]) / rig.torso - rig.swaps[limb]) / _SWAP_SPAN
     opacity = jnp.select([kind == _END, kind == _SPARE], [smoothstep(2, 1, swapped), smoothstep(0, 1, swapped)], 1)

@@ -13,7 +13,7 @@ from jaxanim.rig.modelled_hand import HAND_LENGTH, modelled_hand
 from jaxanim.rig.outlined import Outlined
 from jaxanim.rig.raster import Mask, Picture, blur, grow, magnitude, stroke, unit
 
-CROPPED, HIDDEN, BUSY, NEVER = 0.07, 0.17, 0.25, 1e3
+_CROPPED, _HIDDEN, _BUSY, NEVER = 0.07, 0.17, 0.25, 1e3
 """How far a hand goes before its spare takes over, in torso lengths.
 
 A hidden one is in a pocket or behind. A busy one holds something, rests on the body, or is cut out badly.
@@ -46,17 +46,17 @@ def _swap(view: Outlined, side: str, hand: Mask, skin: Mask) -> float:
     wrist, knuckle, size = marks.points[f"{side}_wrist"], marks.points[f"{side}_hand"], HAND_LENGTH * marks.torso
     line = stroke(hand.shape, np.stack([wrist, wrist + 0.85 * size * unit(knuckle - wrist)]), 2)
     if not line.any() or in_frame[line].mean() < 0.95 or (hand & ~in_frame).sum() > 0.08 * hand.sum():
-        return CROPPED
+        return _CROPPED
     if marks.exact:
         return NEVER
     area, bare = (own.sum() / size**2 for own in (hand, hand & skin))
     if side not in marks.fingers:
-        return HIDDEN if bare < 0.09 else BUSY
+        return _HIDDEN if bare < 0.09 else _BUSY
     around = grow(hand, 0.1 * size) & ~hand
     above_hips = knuckle[1] < marks.point("pelvis")[1] - 0.05 * marks.torso
     on_head = np.linalg.norm(knuckle - marks.points["head"]) < 0.33 * marks.torso
     rests = on_head or (above_hips and view.outline[around].mean() > 0.5)
-    return BUSY if rests or area < 0.2 or bare < 0.4 * area or _spans(marks, side)[0] < 0.78 else NEVER
+    return _BUSY if rests or area < 0.2 or bare < 0.4 * area or _spans(marks, side)[0] < 0.78 else NEVER
 
 
 def strays(view: Outlined, arm: Limb) -> Mask:

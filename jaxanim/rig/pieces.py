@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from jaxanim.rig.fill import smooth_fill
@@ -67,26 +67,31 @@ def _scraps(view: Outlined, known: Mask, progress: Field) -> Mask:
     return scraps
 
 
-def _sleeve(limb: Limb, n: int, girth: float) -> Field:
-    """The opacity of a long piece: its width on each side of the bone, without scraps, and round at both ends."""
-    shape, (base, tip) = limb.pieces[n].shape, limb.pivots[n : n + 2]
-    size = max(float(np.linalg.norm(tip - base)), 1.0)
-    shares = np.linspace(0, 1, round(size) + 1)
+def _profile(limb: Limb, n: int, shares: Float[np.ndarray, "station"], girth: float) -> Float[np.ndarray, "2 station"]:
+    """A long piece's width on each side of its bone, without scraps."""
     sides = median_filter(widths(limb, n, shares), (1, round(_SCRAP * girth) | 1), mode="nearest")
     sides = np.maximum(sides, _LEANEST * np.interp(shares, [0, 1], limb.radii[n : n + 2]))
-    if not limb.is_leg:  # the corners of a bent elbow or a square shoulder would be lumps in other poses
-        sides = np.minimum(sides, limb.radii[1] * (1.1 + 0.9 * shares if n else 1.1 + 3 * (1 - shares)))
-        sides = np.minimum(sides, (_CUFF + 0.3 * (1 - shares)) * girth if n else limb.radii[0] * (0.95 + 2 * shares))
-    if not (n or limb.is_leg):  # an arm thickens towards the shoulder, on the side that lay against the trunk
-        sides[int(limb.names[0].startswith("right"))] += (limb.radii[1] * (2.4 - 0.4 * shares) - sides.sum(0)).clip(0)
-    sides = gaussian_filter1d(sides, 0.015 * girth, mode="nearest")
+    shoulder, elbow, _ = limb.radii
+    # The corners of a bent elbow or a square shoulder would be lumps in other poses.
+    if not limb.is_leg and n:
+        sides = sides.clip(max=np.minimum(elbow * (1.1 + 0.9 * shares), (_CUFF + 0.3 * (1 - shares)) * girth))
+    elif not limb.is_leg:
+        sides = sides.clip(max=np.minimum(elbow * (1.1 + 3 * (1 - shares)), shoulder * (0.95 + 2 * shares)))
+        inner = int(limb.names[0].startswith("right"))  # it thickens towards the shoulder, where the trunk hid it
+        sides[inner] += (elbow * (2.4 - 0.4 * shares) - sides.sum(axis=0)).clip(0)
+    return gaussian_filter1d(sides, 0.015 * girth, mode="nearest")
+
+
+def _sleeve(limb: Limb, n: int, girth: float) -> Field:
+    """The opacity of a long piece. Its ends are round, but a cuff is flatter."""
+    shape, (base, tip) = limb.pieces[n].shape, limb.pivots[n : n + 2]
+    size, flatness = max(float(np.linalg.norm(tip - base)), 1.0), 2 if n and not limb.is_leg else 1
+    shares = np.linspace(0, 1, round(size) + 1)
+    sides = _profile(limb, n, shares, girth)
     box, alpha = box_of(stroke(shape, limb.pivots[n : n + 2], sides.max()), 3), np.zeros(shape, np.float32)
     progress, sideways = (along(shape, base, axis)[box] for axis in (tip - base, across(tip - base)))
     first, second = (np.interp(progress / size, shares, side) for side in sides)
-    beyond = progress.clip(max=0) + (1 + n * (not limb.is_leg)) * (progress - size).clip(
-        0
-    )  # a cuff is flatter than an elbow
-    gap = np.hypot(sideways - (first - second) / 2, beyond)
+    gap = np.hypot(sideways - (first - second) / 2, progress.clip(max=0) + flatness * (progress - size).clip(0))
     alpha[box] = ramp((first + second) / 2 - gap, -0.6, 0.9)
     return alpha
 
@@ -141,10 +146,7 @@ def arm_layers(view: Outlined, arms: list[Limb], replaced: Bool[np.ndarray, "arm
         _limb_layers(view, arm, (other.pieces[1] | other.pieces[2]) & (arm is not nearer))
         for arm, other in zip(arms, arms[::-1], strict=True)
     ]
-    return [
-        [
-            replace(twin, mirrored=True) if bad else piece
-            for piece, twin, bad in zip(*pair, [*flags, False], strict=True)
-        ]
-        for *pair, flags in zip(own, own[::-1], replaced, strict=True)
-    ]
+    layers = [list(pieces) for pieces in own]
+    for arm, piece in np.argwhere(replaced):
+        layers[arm][piece] = replace(own[1 - arm][piece], mirrored=True)
+    return layers
