@@ -77,8 +77,6 @@ def _profile(limb: Limb, n: int, shares: Float[np.ndarray, "station"], girth: fl
         sides = sides.clip(max=np.minimum(elbow * (1.1 + 0.9 * shares), (_CUFF + 0.3 * (1 - shares)) * girth))
     elif not limb.is_leg:
         sides = sides.clip(max=np.minimum(elbow * (1.1 + 3 * (1 - shares)), shoulder * (0.95 + 2 * shares)))
-        inner = int(limb.names[0].startswith("right"))  # it thickens towards the shoulder, where the trunk hid it
-        sides[inner] += (elbow * (2.4 - 0.4 * shares) - sides.sum(axis=0)).clip(0)
     return gaussian_filter1d(sides, 0.015 * girth, mode="nearest")
 
 

@@ -55,7 +55,9 @@ def gaps_beside(view: Outlined, arms: list[Limb]) -> Mask:
     inner, outer = (smooth_fill(view.image, own) for own in ((depth > EDGE_PX) & ~near, depth < -0.04 * girth))
     share, contrast = mixture(view.image, inner, outer)
     below_armpits = along(near.shape, view.marks.point("chest"), np.array([0, 1.0])) > 0
-    return grow(near & ~covered & below_armpits & (share < 0.6) & (contrast > 50**2), 1) & ~core(view.marks)
+    # Shade darkens both, so a gap is surely one only where the background is the lighter.
+    unlike = (share < 0.6) & (contrast > 50**2) & (magnitude(outer) > magnitude(inner))
+    return grow(near & ~covered & below_armpits & unlike, 1) & ~core(view.marks)
 
 
 def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | None) -> Mask:
