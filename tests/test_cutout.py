@@ -74,6 +74,42 @@ def test_a_horizon_goes_on_behind_a_leg():
     assert errors[:, [31, 32, 48, 49]].max() < 12
 
 
+def test_a_thing_on_a_plain_wall_leaves_no_echo_behind_an_arm():
+    wall = np.full((120, 160, 3), 180, np.uint8)
+    wall[:, 30:42] = 20
+    wall[::4, :30] = 60
+    arm = stroke(wall.shape, np.array([[95.0, 0], [95, 120]]), 32)
+    assert np.abs(mirror_fill(wall, ~arm, 3.0) - 180)[:, 75:125].max() < 25
+
+
+def test_skin_beside_a_bare_arm_is_not_left_on_the_clothes(person):
+    marks, head = person.marks, person.marks.points["head"].round().astype(int)
+    skin, middle = person.photo[head[1], head[0]], marks.point("spine")
+    wrist = middle + [0, 0.05 * marks.torso]
+    points = marks.points | {"left_wrist": wrist, "left_hand": wrist - [0.15 * marks.torso, 0]}
+    missed = (points["left_elbow"] + 3 * wrist) / 4 + [0, 0.16 * marks.girth]
+    bare = stroke(person.photo.shape, np.stack([points["left_elbow"], wrist]), 0.09 * marks.girth)
+    bare |= stroke(person.photo.shape, missed[None], 0.09 * marks.girth)
+    photo = np.where(bare[..., None], skin, person.photo)
+    cutout = replace(person, photo=photo, marks=replace(marks, points=points)).cutout(UPPER)
+    x, y = ((missed + [0, 0.05 * marks.girth] - cutout.corner) * cutout.scale).round().astype(int)
+    trunk = cutout.layers[0]
+    assert trunk.own[y, x] == 0
+    assert np.abs(trunk.paint[y, x].astype(int) - skin).max() > 40
+
+
+def test_a_raised_arms_loose_sleeve_does_not_stay_on_the_trunk(person):
+    marks, shoulder = person.marks, person.marks.points["left_shoulder"]
+    arm = shoulder + marks.torso * np.outer([0.55, 1.0, 1.15], [0.85, -0.5])
+    points = marks.points | dict(zip(("left_elbow", "left_wrist", "left_hand"), arm, strict=True))
+    hem = (shoulder + 2 * arm[0]) / 3 + [0.15 * marks.girth, 0.3 * marks.girth]
+    sleeve = stroke(person.photo.shape, np.stack([shoulder, arm[2]]), 0.1 * marks.girth)
+    sleeve |= stroke(person.photo.shape, np.stack([shoulder, hem]), 0.1 * marks.girth)
+    cutout = with_magenta(replace(person, marks=replace(marks, points=points)), sleeve).cutout(UPPER)
+    x, y = ((hem - cutout.corner) * cutout.scale).round().astype(int)
+    assert cutout.layers[0].alpha[y, x] == 0
+
+
 def test_a_hand_beyond_the_frame_is_modelled_in_the_persons_colour(person):
     wrist, hand = (person.marks.points[f"left_{part}"] for part in ("wrist", "hand"))
     rows, skin = round(wrist[1]), person.photo[round(hand[1]), round(hand[0])]

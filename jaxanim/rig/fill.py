@@ -10,6 +10,7 @@ from jaxanim.rig.raster import Field, Mask, Picture, blur, grow, magnitude, ramp
 
 _REACH_PX = 90
 """A mirror image that is this far from its border counts as much as the smooth fill."""
+_BORDER_PX = 14
 _PLAIN = 1.2, 3.5
 """Grey levels of texture. Below the first, a mirror image would only fold a wall's shading over."""
 _STRANGEST = 18
@@ -38,13 +39,19 @@ def _run_up(known: Mask, axis: int, step: int) -> Field:
     return places - np.maximum.accumulate(np.where(known, places, -1e4), axis)
 
 
+def _texture(filled: Picture, known: Mask) -> Field:
+    """In grey levels, along the gaps' borders alone: a thing that stands clear of them does not make a wall rough."""
+    rough = blur(magnitude(filled - blur(filled, 3)), 2) + 0.1
+    return smooth_fill(np.dstack([rough] * 3), grow(known, -2) & grow(~known, _BORDER_PX))[..., 0]
+
+
 def mirror_fill(image: Picture, known: Mask, levelness: float) -> Float[np.ndarray, "height width 3"]:
     """A gap shows the mirror images of its four borders, the nearest most, so that texture and lines go on in it.
 
     A border above or below counts as `levelness` times further away than it is.
     """
     filled = smooth_fill(image, known)
-    texture = smooth_fill(np.dstack([blur(magnitude(filled - blur(filled, 3)), 2)] * 3), grow(known, -2))[..., 0]
+    texture = _texture(filled, known)
     grid, trusted = np.indices(known.shape, np.float32)[::-1].transpose(1, 2, 0), blur(known, 2)
     changes, weights = np.zeros_like(filled), np.full(known.shape, _REACH_PX**-3.0, np.float32)
     for axis, step in itertools.product((0, 1), (1, -1)):
@@ -52,6 +59,7 @@ def mirror_fill(image: Picture, known: Mask, levelness: float) -> Float[np.ndarr
         source[..., 1 - axis] -= 2 * step * blur(gap.clip(max=2 * _REACH_PX), 2.5)
         change = sample(filled, source) - filled
         weight = blur(sample(trusted, source) ** 2 / (3 + gap * levelness ** (1 - axis)) ** 3 * ~known, 1.5)
-        weight *= ramp(blur(magnitude(change), 3) / (texture + 0.1), _STRANGEST, 0.5 * _STRANGEST)
+        fits = blur(ramp(blur(magnitude(change), 3) / texture, _STRANGEST, 0.5 * _STRANGEST), 2)
+        weight, change = weight * (fits + 0.02), change * fits[..., None] ** 2
         changes, weights = changes + weight[..., None] * change, weights + weight
     return filled + (ramp(texture, *_PLAIN) * ~known / weights)[..., None] * changes

@@ -11,28 +11,14 @@ from jaxanim.rig.limbs import Limb
 from jaxanim.rig.marks import SIDES, Marks
 from jaxanim.rig.modelled_hand import HAND_LENGTH, modelled_hand
 from jaxanim.rig.outlined import Outlined
-from jaxanim.rig.raster import Mask, Picture, blur, grow, magnitude, stroke, unit
+from jaxanim.rig.raster import Mask, blur, grow, stroke, unit
+from jaxanim.rig.skin import face_colour, lighter, skinlike
 
 _CROPPED, _HIDDEN, _BUSY, NEVER = 0.07, 0.17, 0.25, 1e3
 """How far a hand goes before its spare takes over, in torso lengths.
 
 A hidden one is in a pocket or behind. A busy one holds something, rests on the body, or is cut out badly.
 """
-
-
-def _lighter(pixels: np.ndarray, share: float) -> Float[np.ndarray, "3"]:
-    lightness = pixels.sum(axis=1)
-    return np.median(pixels[lightness >= np.quantile(lightness, 1 - share)], axis=0)
-
-
-def _face_colour(image: Picture, marks: Marks) -> Float[np.ndarray, "3"]:
-    """The lighter part of the middle of the face, which leaves out eyes, brows, shadows and most beards."""
-    return _lighter(image[stroke(image.shape, marks.points["head"][None], 0.08 * marks.torso)], 0.35)
-
-
-def _skinlike(view: Outlined, tolerance: float = 14) -> Mask:
-    face = cv2.cvtColor(_face_colour(view.image, view.marks).astype(np.uint8)[None, None], cv2.COLOR_RGB2LAB)
-    return (magnitude((view.lab - face) * np.array([0.17, 1, 1], np.float32)) < tolerance) & view.in_frame
 
 
 def _spans(marks: Marks, side: str) -> Float[np.ndarray, "2"]:
@@ -62,7 +48,7 @@ def _swap(view: Outlined, side: str, hand: Mask, skin: Mask) -> float:
 def strays(view: Outlined, arm: Limb) -> Mask:
     """Patches of skin about a wrist that are small enough to be its hand, wherever the detector put that."""
     marks, size = view.marks, HAND_LENGTH * view.marks.torso
-    near, skin = stroke(view.outline.shape, arm.pivots[2:3], 1.25 * size), _skinlike(view, 11) & grow(view.outline, 3)
+    near, skin = stroke(view.outline.shape, arm.pivots[2:3], 1.25 * size), skinlike(view, 11) & grow(view.outline, 3)
     skin &= ~grow(arm.pieces[1], 2) & ~stroke(near.shape, marks.points["head"][None], 0.45 * marks.torso)
     _, labels = cv2.connectedComponents((blur(skin, 1.5) > 0.5).astype(np.uint8))
     areas, inside = (np.bincount(labels.ravel(), own.ravel()) for own in (np.ones(near.shape), near))
@@ -75,15 +61,15 @@ def _colour(view: Outlined, side: str, arm: Limb, skin: Mask) -> Float[np.ndarra
     wrist = grow(arm.pieces[1], -2) & stroke(skin.shape, arm.pivots[2:3], 4 * arm.radii[2])
     for place in (wrist, grow(arm.pieces[2], -1) & (side in view.marks.fingers)):
         if (place & skin).sum() > 0.6 * place.sum():
-            return _lighter(view.image[place & skin], 0.5)
+            return lighter(view.image[place & skin], 0.5)
     return None
 
 
 def spares(view: Outlined, arms: list[Limb], own: list[Layer]) -> tuple[list[Layer], list[float]]:
     """For each hand, the other's mirror image if that is open and flat, or else a modelled one; and its swap."""
-    marks, skin, layers = view.marks, _skinlike(view), []
+    marks, skin, layers = view.marks, skinlike(view), []
     swaps = [_swap(view, side, arm.pieces[2], skin) for side, arm in zip(SIDES, arms, strict=True)]
-    face, surely = _face_colour(view.image, marks), _skinlike(view, 10)
+    face, surely = face_colour(view), skinlike(view, 10)
     colours = [_colour(view, side, arm, surely) for side, arm in zip(SIDES, arms, strict=True)]
     for n, (side, arm) in enumerate(zip(SIDES, arms, strict=True)):
         other = SIDES[1 - n]

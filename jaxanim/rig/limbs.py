@@ -24,6 +24,7 @@ from jaxanim.rig.raster import (
     sample,
     stroke,
     touching,
+    unit,
 )
 
 _RADII = {"wrist": (0.16, 0.125, 0.08), "ankle": (0.25, 0.17, 0.11)}
@@ -48,6 +49,11 @@ class Limb:
     @property
     def is_leg(self) -> bool:
         return self.names[0].endswith("hip")
+
+    @property
+    def is_raised(self) -> bool:
+        """Above the level, and clear of the body."""
+        return bool(unit(self.pivots[1] - self.pivots[0])[1] < -0.15 and self.freedom[0] > 0.4)
 
 
 def covered_by(limbs: list[Limb]) -> Mask:

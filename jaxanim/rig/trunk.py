@@ -29,6 +29,7 @@ from jaxanim.rig.raster import (
     touching,
     unit,
 )
+from jaxanim.rig.skin import skinlike
 
 LEG_REACH = 0.22
 """Cloth this many girths beside a leg moves with it."""
@@ -60,6 +61,29 @@ def gaps_beside(view: Outlined, arms: list[Limb]) -> Mask:
     return grow(near & ~covered & below_armpits & unlike, 1) & ~core(view.marks)
 
 
+def _beyond_shoulders(view: Outlined, arms: list[Limb]) -> Mask:
+    """What lies about a raised arm, beyond its shoulder: the sleeve, however loose."""
+    shape, beyond = view.outline.shape, np.zeros_like(view.outline)
+    for arm in arms:
+        shoulder, elbow = arm.pivots[:2]
+        if arm.is_raised:
+            around = stroke(shape, arm.pivots[:2], 0.45 * view.marks.girth)
+            beyond |= around & (along(shape, shoulder, elbow - shoulder) > 0)
+    return beyond & ~grow(stroke(shape, view.marks.points["head"][None], 0.24 * view.marks.torso) | core(view.marks), 1)
+
+
+def _left_skin(view: Outlined, trunk: Mask, arms: list[Limb]) -> Mask:
+    """Bits of a bare arm that its trace left on the clothes. Where much of the trunk is like skin, none is known."""
+    marks, covered = view.marks, covered_by(arms)
+    clothes = trunk & ~covered & (along(trunk.shape, marks.point("chest"), np.array([0, 1.0])) > 0)
+    skin, middle = skinlike(view, 16), clothes & core(marks)
+    if (skin & middle).sum() > 0.1 * middle.sum():
+        return np.zeros_like(trunk)
+    skin = blur(skin, 1.5) > 0.5
+    bits = touching(skin & clothes & grow(covered, 0.2 * marks.girth), grow(covered & skin, 2))
+    return grow(bits, 0.03 * marks.girth)
+
+
 def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | None) -> Mask:
     marks, outline = view.marks, view.outline
     shape, girth, covered = outline.shape, marks.girth, covered_by(limbs)
@@ -74,6 +98,7 @@ def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | Non
     below_shoulders = along(shape, marks.point("neck"), down) > -0.1 * girth
     trunk |= grow(grow(trunk, 0.5 * girth), -0.5 * girth) & (covered | outline) & below_shoulders
     trunk &= ~near | sure | grow(grow(trunk, -0.04 * girth), 0.045 * girth)  # nor is a sliver beyond a gap any trunk
+    trunk &= ~_beyond_shoulders(view, limbs[:2]) | grow(caps, -0.04 * girth)
     if legs := [limb for limb in limbs if limb.is_leg]:  # a coat parts with the legs, but a bag does not
         below_hips = along(shape, marks.point("pelvis"), down) > 0.12 * marks.torso
         trunk = trunk & ~(grow(covered_by(legs), LEG_REACH * girth) & below_hips) | seat(
@@ -103,8 +128,10 @@ def trunk_layer(view: Outlined, trunk: Mask, limbs: list[Limb]) -> Layer:
     image, outline, marks = view.image, view.outline, view.marks
     girth, arms = marks.girth, [limb for limb in limbs if not limb.is_leg]
     shoulders = np.any([distance_from(trunk.shape, arm.pivots[0]) < 0.22 * girth for arm in arms], axis=0)
+    shoulders &= ~_beyond_shoulders(view, arms)
     lower = np.any([piece for arm in arms for piece in arm.pieces[1:]], axis=0)
     hidden = (grow(covered_by(arms), 0.03 * girth) & ~shoulders) | grow(lower, 0.04 * girth)  # with the arms' shadows
+    hidden |= _left_skin(view, trunk, arms)
     known = trunk & grow(outline, -EDGE_PX) & ~hidden
     paint = _cloth(image, marks, known, grow(trunk, 2 * EDGE_PX) & grow(hidden, EDGE_PX))
     spine = np.stack([marks.point("pelvis"), marks.point("neck")])

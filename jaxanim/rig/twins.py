@@ -45,5 +45,7 @@ def replaced(view: Outlined, arms: list[Limb]) -> Bool[np.ndarray, "arm 2"]:
     clarity = np.array([arm.freedom for arm in arms]) - 0.5 * behind - hidden + lengths / marks.torso
     clarity += [[0, 0.3 * (side in marks.fingers)] for side in SIDES]
     short = lengths < _SHORTENED * lengths[::-1]
+    # A raised sleeve slides down, so it may differ from its twin's with neither being wrong.
+    unlike[0] &= not any(arm.is_raised for arm in arms)
     wanted = hidden | short | (unlike & (clarity < clarity[::-1] - 0.15))
     return wanted & ~(hidden | (lengths < 0.9 * lengths[::-1]) & ~hidden[::-1])[::-1]
