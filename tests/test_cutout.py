@@ -82,6 +82,18 @@ def test_a_thing_on_a_plain_wall_leaves_no_echo_behind_an_arm():
     assert np.abs(mirror_fill(wall, ~arm, 3.0) - 180)[:, 75:125].max() < 25
 
 
+def test_a_bystanders_face_is_not_mirrored_behind_the_arm(person, rng):
+    marks, (x, y) = person.marks, person.marks.points["head"].round().astype(int)
+    skin, beside = person.photo[y, x], marks.points["left_elbow"] + [0.33 * marks.torso, 0]
+    face = stroke(person.photo.shape, beside + marks.torso * np.array([[0, -0.05], [0, 0.05]]), 0.15 * marks.torso)
+    leaves = rng.integers(0, 160, (*person.photo.shape[:2], 1), np.uint8) * np.uint8([[[0, 1, 0]]])
+    leaves = leaves.repeat(6, 0).repeat(6, 1)[: len(face), : face.shape[1]]
+    photo = np.where(marks.mask[..., None] > 0, person.photo, np.where(face[..., None], skin, leaves))
+    cutout = replace(person, photo=photo, plate=None).cutout(UPPER)
+    arm = stroke(cutout.background.own.shape, cutout.marks.points["left_elbow"][None], 0.04 * cutout.marks.torso)
+    assert cutout.background.paint[arm][:, 0].mean() < 0.5 * skin[0]
+
+
 def test_skin_beside_a_bare_arm_is_not_left_on_the_clothes(person):
     marks, head = person.marks, person.marks.points["head"].round().astype(int)
     skin, middle = person.photo[head[1], head[0]], marks.point("spine")

@@ -84,10 +84,13 @@ def _paint_body(rig: Rig, keypoints: Array, depth: Array, shrugs: Array, canvas:
             smoothstep(-0.25, 0.85, height) * smoothstep(-0.1, 0.2, height),
             smoothstep(1.05, 1.27, height),
         )
-        bulges = [
-            (smoothstep(reach**2, 0.0, ((x - at[0]) ** 2 + (y - at[1]) ** 2) / rig.torso**2), pull)
-            for at, pull, reach in drags
-        ]
+
+        def apart(point: Array) -> Array:
+            return ((x - point[0]) ** 2 + (y - point[1]) ** 2) / rig.torso**2
+
+        # A shoulder that is raised beside the head does not go with it.
+        top *= smoothstep(0.08, 0.0, apart(head) - jnp.minimum(*map(apart, shoulders[arms])))
+        bulges = [(smoothstep(reach**2, 0.0, apart(at)), pull) for at, pull, reach in drags]
         sources = []
         for n, by_hips in enumerate(_by_hips(rig, keypoints, x, y)):
             by_chest = neck0[n] + chest[n, 0] * (x - neck[0]) + chest[n, 1] * (y - neck[1])

@@ -26,6 +26,7 @@ from jaxanim.rig.raster import (
     stroke,
     touching,
 )
+from jaxanim.rig.skin import other_faces
 from jaxanim.rig.trunk import LEG_REACH, core, gaps_beside, trunk_layer, trunk_mask
 
 
@@ -89,7 +90,7 @@ def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Lay
     hole = view.outline | (marks.mask > 0.5) | zones | (view.hair > 0.1) | grow(head, 0.04 * marks.girth)
     hole = grow(hole, 0.04 * marks.girth)
     if plate is None:
-        paint = mirror_fill(view.image, ~hole & view.in_frame, 3.0)
+        paint = mirror_fill(view.image, ~hole & view.in_frame, 3.0, other_faces(view))
     else:
         paint = resample(plate, view.scale, view.corner, (shape[1], shape[0]))
     return Layer.cut(

@@ -45,19 +45,22 @@ def _texture(filled: Picture, known: Mask) -> Field:
     return smooth_fill(np.dstack([rough] * 3), grow(known, -2) & grow(~known, _BORDER_PX))[..., 0]
 
 
-def mirror_fill(image: Picture, known: Mask, levelness: float) -> Float[np.ndarray, "height width 3"]:
+def mirror_fill(
+    image: Picture, known: Mask, levelness: float, unique: Mask | None = None
+) -> Float[np.ndarray, "height width 3"]:
     """A gap shows the mirror images of its four borders, the nearest most, so that texture and lines go on in it.
 
-    A border above or below counts as `levelness` times further away than it is.
+    A border above or below counts as `levelness` times further away than it is. What is `unique` is not mirrored.
     """
     filled = smooth_fill(image, known)
     texture = _texture(filled, known)
     grid, trusted = np.indices(known.shape, np.float32)[::-1].transpose(1, 2, 0), blur(known, 2)
+    copied = filled if unique is None or not unique.any() else smooth_fill(image, known & ~unique)
     changes, weights = np.zeros_like(filled), np.full(known.shape, _REACH_PX**-3.0, np.float32)
     for axis, step in itertools.product((0, 1), (1, -1)):
         gap, source = _run_up(known, axis, step), grid.copy()
         source[..., 1 - axis] -= 2 * step * blur(gap.clip(max=2 * _REACH_PX), 2.5)
-        change = sample(filled, source) - filled
+        change = sample(copied, source) - filled
         weight = blur(sample(trusted, source) ** 2 / (3 + gap * levelness ** (1 - axis)) ** 3 * ~known, 1.5)
         fits = blur(ramp(blur(magnitude(change), 3) / texture, _STRANGEST, 0.5 * _STRANGEST), 2)
         weight, change = weight * (fits + 0.02), change * fits[..., None] ** 2
