@@ -13,6 +13,8 @@ from jaxanim.formats.downloads import cache_folder
 
 _MOST_CPU_DEVICES = 8
 """By default. Beyond this, the usual batches leave each device too little to do."""
+_LONGEST_WAIT = 14 * 24 * 3600
+"""Seconds that a host which is done waits for the others. When that runs out, JAX ends them all."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Cluster:
             self.rank,
             cluster_detection_method="deactivate",
             coordinator_bind_address=self.coordinator,
+            shutdown_timeout_seconds=_LONGEST_WAIT,
         )
         if host in ("127.0.0.1", "localhost"):  # CPU collectives would listen on the machine's public address
             from jax._src.lib import _jax

@@ -101,7 +101,7 @@ def motion(options: Namespace) -> None:
         name.removesuffix("_true").removesuffix("_3d_baseline").removesuffix("_still") for name in report.figures
     )
     rows = ([name.replace("_", " "), *(cell(name + suffix) for suffix in charts.METHODS)] for name in names)
-    console.table((f"{len(clips)} clips", *charts.METHODS.values()), rows)
+    console.table((f"Clips: {len(clips)}", *charts.METHODS.values()), rows)
     if options.output:
         with staged(options.output, folder=True) as draft:
             charts.plot_errors(draft / "errors.png", model.body, report)
@@ -141,7 +141,7 @@ def pictures(options: Namespace) -> None:
         for suffix, name in METHODS.items()
     )
     console.table(
-        (f"{len(scores)} clips", "PSNR", "LPIPS", "flicker"),
+        (f"Clips: {len(scores)}", "PSNR", "LPIPS", "flicker"),
         [*rows, ["real video", "", "", f"{means['flicker_real']:.2f}"]],
     )
     write_json(options.json, means | {"clips": scores})
