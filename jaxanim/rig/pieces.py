@@ -77,6 +77,8 @@ def _profile(limb: Limb, n: int, shares: Float[np.ndarray, "station"], girth: fl
         sides = sides.clip(max=np.minimum(elbow * (1.1 + 0.9 * shares), (_CUFF + 0.3 * (1 - shares)) * girth))
     elif not limb.is_leg:
         sides = sides.clip(max=np.minimum(elbow * (1.1 + 3 * (1 - shares)), shoulder * (0.95 + 2 * shares)))
+    elif not n:  # so would a hip's, which is the trunk's to draw
+        sides = sides.clip(max=sides[:, [len(shares) * 2 // 5]] * np.interp(shares, [0, 0.4, 0.5], [0.7, 1, 2]))
     return gaussian_filter1d(sides, 0.015 * girth, mode="nearest")
 
 

@@ -30,5 +30,5 @@ def other_faces(view: Outlined) -> Mask:
     patches = grow(grow((blur(skinlike(view), 2) > 0.5) & ~view.outline, 0.1 * size), -0.1 * size)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(patches.astype(np.uint8))
     width, height, area = stats[:, 2:].T
-    facelike = (area > 0.25 * size**2) & (area > 0.55 * width * height) & (width < height) & (height < 2.2 * size)
+    facelike = (area > 0.4 * size**2) & (area > 0.55 * width * height) & (width < height) & (height < 2.2 * size)
     return grow(patches & facelike[labels], 0.15 * size)

@@ -90,7 +90,7 @@ def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | Non
     last = box_of(view.in_frame, 0)[0].stop - 1
     covered[last:] |= covered[max(last - 2, 0)]  # an arm that leaves the frame goes on with the frame's edge pixels
     down, sure = marks.point("pelvis") - marks.point("neck"), core(marks) & outline
-    caps = np.any([stroke(shape, limb.pivots[:1], limb.radii[0]) for limb in limbs], axis=0) & outline
+    caps = np.any([stroke(shape, limb.pivots[:1], limb.radii[0]) for limb in limbs[:2]], axis=0) & outline
     near = grow(covered, 0.14 * girth)
     trunk = (outline & ~covered & ~gaps) | sure | caps
     trunk &= ~near | grow(grow(trunk, -0.06 * girth), 0.065 * girth)  # drops slivers of sleeve that the trace missed
