@@ -35,9 +35,13 @@ class Transition(struct.PyTreeNode):
 Term = Callable[[Transition], Float[Array, ""]]
 
 
-def _mean(values: Float[Array, "few"]) -> Float[Array, ""]:
+def _sum(values: Float[AnyArray, "few"], weight: float = 1) -> Float[Array, ""]:
     """As a matrix product: on a CPU, XLA's own reduction over so few values is ten times slower."""
-    return values @ np.full(len(values), 1 / len(values), np.float32)
+    return jnp.dot(values, np.full(len(values), weight, np.float32))
+
+
+def _mean(values: Float[Array, "few"]) -> Float[Array, ""]:
+    return _sum(values, 1 / len(values))
 
 
 def task(step: Transition) -> Float[Array, ""]:
@@ -55,7 +59,7 @@ def upright(step: Transition) -> Float[Array, ""]:
 
 def control(step: Transition) -> Float[Array, ""]:
     """Minus the squared torques, as shares of the motors' strength."""
-    return -jnp.sum((ACTION_SCALE * step.action) ** 2)
+    return -_sum(step.action**2, ACTION_SCALE**2)
 
 
 def alive(step: Transition) -> Float[Array, ""]:
@@ -80,7 +84,7 @@ def depth(step: Transition) -> Float[Array, ""]:
 
 def smooth(step: Transition) -> Float[Array, ""]:
     """Minus the squared change of the torques, as shares of the motors' strength."""
-    return -jnp.sum((ACTION_SCALE * (step.action - step.before.action)) ** 2)
+    return -_sum((step.action - step.before.action) ** 2, ACTION_SCALE**2)
 
 
 def steady(step: Transition) -> Float[Array, ""]:
@@ -92,7 +96,7 @@ def steady(step: Transition) -> Float[Array, ""]:
 def anatomy(step: Transition) -> Float[Array, ""]:
     """Minus the radians beyond the human range, and the depth of limbs inside the trunk."""
     memory = step.after.state.memory
-    return -0.3 * posture.overreach(step.body, memory.angles).sum() - posture.intrusion(step.body, memory.points).sum()
+    return -_sum(posture.overreach(step.body, memory.angles), 0.3) - _sum(posture.intrusion(step.body, memory.points))
 
 
 def fallen(step: Transition) -> Array:
