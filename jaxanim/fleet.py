@@ -1,9 +1,12 @@
 """The devices that share a batch. Programs are written for the whole batch, and XLA partitions them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxanim.arrays import Tree
@@ -40,6 +43,24 @@ class Fleet:
     def split(self, tree: Tree, axis: int = 0) -> Tree:
         """Under `jit`: each device takes a part of this axis."""
         return jax.lax.with_sharding_constraint(tree, NamedSharding(self.mesh, PartitionSpec(*[None] * axis, AXIS)))
+
+    def map(self, function: Callable[[Any, Any], tuple[Any, Any]], common: object, batch: object) -> tuple[Any, Any]:
+        """Under `jit`: `function(common, share)` on each device's share of the batch's first axis.
+
+        It returns means over its share, such as a loss's gradient, and results that keep that axis. The means are
+        averaged in one exchange: left to XLA, devices would wait for each other at every layer and time step.
+        If the batch does not divide evenly, each device does all of it.
+        """
+
+        def each(common: object, share: object) -> tuple:
+            means, results = function(common, share)
+            values, unravel = ravel_pytree(means)
+            return unravel(jax.lax.pmean(values, AXIS)), results
+
+        even = not any(len(leaf) % self.size for leaf in jax.tree.leaves(batch))
+        specs = PartitionSpec(), PartitionSpec(AXIS if even else None)
+        # With the check, a gradient would already be summed over the devices.
+        return jax.shard_map(each, mesh=self.mesh, in_specs=specs, out_specs=specs, check_vma=False)(common, batch)
 
     def whole(self, tree: Tree) -> Tree:
         """Under `jit`: each device gets all of it."""

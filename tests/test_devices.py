@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -88,6 +89,17 @@ def test_two_devices_and_two_hosts_train_as_one_device_does(cli, tmp_path, alone
     assert "as 2 devices" in cli("train", "policy", *FLAGS, "-o", "devices")[2]
     for name in ("devices", "hosts"):
         assert_alike(alone[0], weights(tmp_path / name), alone[1])
+
+
+@pytest.mark.parametrize("count", [6, 5], ids=["even", "uneven"])
+def test_a_gradient_over_two_devices_is_that_of_the_whole_batch(rng, count):
+    weights, batch = rng.random(3, np.float32), rng.random((count, 3), np.float32)
+
+    def work(weights, batch):
+        return jax.grad(lambda own: jnp.mean((batch @ own) ** 2))(weights), 2 * batch
+
+    found = jax.jit(partial(Fleet.of(2).map, work))(weights, batch)
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-5), found, work(weights, batch))
 
 
 def test_two_devices_draw_what_one_does(person, models):

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, UInt32
 
 from jaxanim.arrays import AnyArray, length, settled, smoothstep, total
 from jaxanim.devices import on_cpu
-from jaxanim.fleet import AXIS, Fleet
+from jaxanim.fleet import Fleet
 from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
 from jaxanim.picture.rig import INVENTED, Rig, coverage, unrest
@@ -141,10 +141,8 @@ def draw_each(
 ) -> UInt32[Array, "frame side side"]:
     """Frames for poses that are already known, an equal share on each device."""
 
-    def share(rig: Rig, generator: Generator | None, *poses: AnyArray) -> Array:
-        one = partial(_draw, rig, generator)
-        return jax.lax.map(lambda pose: one(*pose), poses) if on_cpu() else jax.vmap(one)(*poses)
+    def share(actor: tuple[Rig, Generator | None], poses: tuple[AnyArray, AnyArray]) -> tuple[None, Array]:
+        one = partial(_draw, *actor)
+        return None, jax.lax.map(lambda pose: one(*pose), poses) if on_cpu() else jax.vmap(one)(*poses)
 
-    whole, each = jax.P(), jax.P(AXIS)
-    shared = jax.shard_map(share, mesh=fleet.mesh, in_specs=(whole, whole, each, each), out_specs=each, check_vma=False)
-    return shared(rig, generator, keypoints, depth)
+    return fleet.map(share, (rig, generator), (keypoints, depth))[1]

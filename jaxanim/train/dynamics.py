@@ -27,6 +27,8 @@ MEMORY_SETTINGS = ("batch", "windows")
 _DROPS = 3
 _LIFTED_WEIGHT = 0.05
 """Lifted starts are wrong in ways that no model can know, so their error is mostly noise."""
+Draws = dict[str, list[Int[Array, "_"]]]
+"""For each kind of loss, the episodes and frames that it is taken at."""
 
 
 class Run(struct.PyTreeNode):
@@ -63,15 +65,23 @@ def _drift(
     return jnp.mean(error / (model.normaliser.change * jnp.arange(1, horizon + 1)))
 
 
-def losses(
-    config: DynamicsConfig, fleet: Fleet, model: Learned, data: Episodes, key: PRNGKeyArray, repeats: int = 1
-) -> Metrics:
+def _draws(config: DynamicsConfig, data: Episodes, key: PRNGKeyArray, repeats: int = 1) -> Draws:
     count, steps, _ = data.torque.shape
     keys = iter(jax.random.split(key, 5))
 
-    def draw(size: int, below: int) -> Array:
-        return fleet.split(jax.random.randint(next(keys), (repeats * size,), 0, below))
+    def draw(size: int, *below: int) -> list[Array]:
+        return [jax.random.randint(next(keys), (repeats * size,), 0, own) for own in below]
 
+    if config.memory == "plain":  # its memory cannot be set from the data, so it always starts from rest
+        return {"starts": draw(config.windows, count)}
+    return {
+        "steps": draw(config.batch, count, steps),
+        "windows": draw(config.windows, count, steps - config.horizon + 1),
+        "lifted": draw(max(config.windows // 8, 1), len(data.lifted_angles)),
+    }
+
+
+def _losses(config: DynamicsConfig, model: Learned, data: Episodes, draws: Draws) -> Metrics:
     def from_anywhere(episode: Array, frame: Array) -> Array:
         start = _state_at(data, episode, frame)
         return _drift(model, data, config.horizon, take(data.figure, episode), start, episode, frame)
@@ -81,14 +91,12 @@ def losses(
         start = model.start(figure, angles[episode])
         return _drift(model, data, config.horizon, figure, start, episode, jnp.zeros_like(episode))
 
-    if config.memory == "plain":  # its memory cannot be set from the data, so it always starts from rest
-        drift = jax.vmap(partial(from_start, data.figure, data.angles[:, 0]))(draw(config.windows, count))
-        return {"drift": drift.mean()}
-    terms = jax.vmap(partial(_one_step, model, data))(draw(config.batch, count), draw(config.batch, steps))
-    windows = draw(config.windows, count), draw(config.windows, steps - config.horizon + 1)
-    lifted = draw(max(config.windows // 8, 1), len(data.lifted_angles))
-    terms["drift"] = jax.vmap(from_anywhere)(*windows)
-    terms["lifted"] = _LIFTED_WEIGHT * jax.vmap(partial(from_start, data.lifted_figure, data.lifted_angles))(lifted)
+    if "starts" in draws:
+        return {"drift": jax.vmap(partial(from_start, data.figure, data.angles[:, 0]))(*draws["starts"]).mean()}
+    terms = jax.vmap(partial(_one_step, model, data))(*draws["steps"])
+    terms["drift"] = jax.vmap(from_anywhere)(*draws["windows"])
+    lifted = jax.vmap(partial(from_start, data.lifted_figure, data.lifted_angles))(*draws["lifted"])
+    terms["lifted"] = _LIFTED_WEIGHT * lifted
     return jax.tree.map(jnp.mean, terms)
 
 
@@ -98,19 +106,30 @@ def epoch(
 ) -> tuple[Run, Metrics]:
     rate = config.learning_rate * 0.1**run.drops
 
-    def loss(params: optax.Params, key: PRNGKeyArray) -> tuple[Array, Metrics]:
-        terms = losses(config, fleet, run.model.replace(params=params), train, key)
-        return total(terms.values()), terms
+    def gradients(common: tuple[Learned, Episodes], draws: Draws) -> tuple[tuple, None]:
+        model, data = common
+
+        def loss(params: optax.Params) -> tuple[Array, Metrics]:
+            terms = _losses(config, model.replace(params=params), data, draws)
+            return total(terms.values()), terms
+
+        return jax.grad(loss, has_aux=True)(model.params), None
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser = carry
-        gradient, terms = jax.grad(loss, has_aux=True)(params, key)
+        (gradient, terms), _ = fleet.map(
+            gradients, (run.model.replace(params=params), train), _draws(config, train, key)
+        )
         return descend(_ADAM, gradient, optimiser, params, rate), terms
 
     keys = jax.random.split(key, config.updates)
     (params, optimiser), terms = jax.lax.scan(update, (run.model.params, run.optimiser), keys)
     model = run.model.replace(params=params)
-    held_out = losses(config, fleet, model, validation, jax.random.key(0), repeats=16)
+    held_out, _ = fleet.map(
+        lambda common, draws: (_losses(config, common[0], common[1], draws), None),
+        (model, validation),
+        _draws(config, validation, jax.random.key(0), repeats=16),
+    )
     score = total(held_out.values())
     better = score < run.best_loss
     stale = jnp.where(better, 0, run.stale_epochs + 1)

@@ -151,7 +151,9 @@ def advantages(
     return jax.lax.scan(back, jnp.zeros_like(values[0]), (surprises, ~(fell | timed_out)), reverse=True)[1]
 
 
-def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Array, "sample"]) -> Metrics:
+def _losses(
+    learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Array, "sample"], scaled: Float[Array, "sample"]
+) -> Metrics:
     policy = learner.policy
 
     def log_chance(observation: Array, notes: AnyArray, action: Array) -> Array:
@@ -160,7 +162,6 @@ def _losses(learner: Learner, sizes: Sizes, batch: Samples, advantage: Float[Arr
         )
 
     ratio = jnp.exp(jax.vmap(log_chance)(batch.observation, batch.notes, batch.action) - batch.log_chance)
-    scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
     return {
         "loss/policy": -jnp.minimum(ratio * scaled, ratio.clip(1 - sizes.clip, 1 + sizes.clip) * scaled).mean(),
         "loss/value": optax.huber_loss(
@@ -176,20 +177,26 @@ def improve(
     steps, count = advantage.shape
     decks = math.gcd(count, advantage.size // sizes.minibatches, _DECKS)
 
+    scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+
     def deal(leaf: Array, chosen: Array) -> Array:
         by_deck = leaf.reshape(steps, decks, -1, *leaf.shape[2:])
         hands = jax.vmap(lambda deck, own: deck[own % steps, own // steps], (1, 0))(by_deck, chosen)
         return sizes.fleet.split(hands.reshape(-1, *leaf.shape[2:]))
 
-    def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
-        batch = jax.tree.map(lambda leaf: deal(leaf, chosen), (samples, advantage))
+    def gradients(common: tuple[Learner, Sizes], batch: tuple) -> tuple[tuple, None]:
+        learner, sizes = common
 
         def loss(trainable: tuple) -> tuple[Array, Metrics]:
             terms = _losses(learner.trained(trainable), sizes, *batch)
             return total(terms.values()), terms
 
         with jax.default_matmul_precision("BF16_BF16_F32" if sizes.precision == "bfloat16" else "highest"):
-            gradient, terms = jax.grad(loss, has_aux=True)(learner.trainable)
+            return jax.grad(loss, has_aux=True)(learner.trainable), None
+
+    def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
+        batch = jax.tree.map(lambda leaf: deal(leaf, chosen), (samples, advantage, scaled))
+        (gradient, terms), _ = sizes.fleet.map(gradients, (learner, sizes), batch)
         trainable, optimiser = descend(
             OPTIMISERS[learner.method], gradient, learner.optimiser, learner.trainable, sizes.learning_rate
         )

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxanim.arrays import length, take, total
 from jaxanim.control.env import Env, Episode, Outcome
 from jaxanim.control.policy import Character, Policy
-from jaxanim.fleet import Fleet
+from jaxanim.fleet import AXIS, Fleet
 from jaxanim.train.optimise import MUON, descend
 from jaxanim.train.ppo import summarise
 from jaxanim.train.run import Metrics
@@ -41,7 +41,7 @@ def _tamed(characters: Character, damping: float | Array) -> Character:
 
 def _tame(damping: Array, gradients: Character) -> tuple[Character, None]:
     sizes = jnp.sqrt(total((leaf**2).reshape(len(leaf), -1).sum(axis=1) for leaf in jax.tree.leaves(gradients)))
-    shares = damping * jnp.minimum(_OUTLIER * jnp.median(sizes) / (sizes + 1e-20), 1)
+    shares = damping * jnp.minimum(_OUTLIER * jnp.median(jax.lax.all_gather(sizes, AXIS)) / (sizes + 1e-20), 1)
     return jax.vmap(lambda share, own: jax.tree.map(lambda leaf: share * leaf, own))(shares, gradients), None
 
 
@@ -55,9 +55,10 @@ def _misjudgement(env: Env, episode: Episode, notes: Float[Array, "note"]) -> Fl
     return length((notes[: len(truth)] - truth)[:, None], floor=0.02).mean()
 
 
-def iterate(
-    env: Env, sizes: Sizes, policy: Policy, optimiser: optax.OptState, episodes: Episode, key: PRNGKeyArray
-) -> tuple[Policy, optax.OptState, Episode, Metrics]:
+def _gradients(common: tuple[Env, Sizes, Policy], batch: tuple[Episode, Array, Array]) -> tuple[tuple, Episode]:
+    """Of one device's episodes, given each one's noise and fresh tracks through time; and those episodes after it."""
+    (env, sizes, policy), (episodes, *chance) = common, batch
+
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, Outcome]:
         action, notes = policy(env.observe(episode), episode.character.notes)
         misjudged = _misjudgement(env, episode, notes)
@@ -67,23 +68,30 @@ def iterate(
             terms=outcome.terms | {"notes": -misjudged},
         )
 
-    def loss(params: optax.Params, episodes: Episode, key: PRNGKeyArray) -> tuple[Array, tuple[Episode, Outcome]]:
-        noise_key, track_key = jax.random.split(key)
-        shape = (sizes.horizon, len(episodes.track))
-        chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
-
-        def step(episodes: Episode, drawn: tuple[Array, Array]) -> tuple[Episode, Outcome]:
+    def loss(params: optax.Params) -> tuple[Array, tuple[Episode, Outcome]]:
+        def step(episodes: Episode, drawn: list[Array]) -> tuple[Episode, Outcome]:
             episodes = episodes.replace(character=_tamed(episodes.character, sizes.damping))
             return jax.vmap(partial(act, policy.replace(params=params)))(episodes, *drawn)
 
-        episodes, outcomes = jax.lax.scan(step, episodes, sizes.fleet.split(chance, 1))
-        return -outcomes.reward.mean(), (episodes, outcomes)
+        after, outcomes = jax.lax.scan(step, episodes, [own.swapaxes(0, 1) for own in chance])
+        return -outcomes.reward.mean(), (after, outcomes)
 
+    gradient, (after, outcomes) = jax.grad(loss, has_aux=True)(policy.params)
+    return (gradient, summarise(outcomes)), after
+
+
+def iterate(
+    env: Env, sizes: Sizes, policy: Policy, optimiser: optax.OptState, episodes: Episode, key: PRNGKeyArray
+) -> tuple[Policy, optax.OptState, Episode, Metrics]:
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser, episodes = carry
-        gradient, (episodes, outcomes) = jax.grad(loss, has_aux=True)(params, episodes, key)
+        noise_key, track_key = jax.random.split(key)
+        shape = (sizes.horizon, len(episodes.track))
+        chance = jax.random.normal(noise_key, (*shape, len(policy.log_spread))), env.draw(track_key, *shape)
+        batch = episodes, *(own.swapaxes(0, 1) for own in chance)
+        (gradient, metrics), episodes = sizes.fleet.map(_gradients, (env, sizes, policy.replace(params=params)), batch)
         params, optimiser = descend(MUON, gradient, optimiser, params, sizes.learning_rate)
-        return (params, optimiser, episodes), summarise(outcomes) | {"gradient": optax.tree.norm(gradient)}
+        return (params, optimiser, episodes), metrics | {"gradient": optax.tree.norm(gradient)}
 
     carry = (policy.params, optimiser, sizes.fleet.split(episodes))
     (params, optimiser, episodes), metrics = jax.lax.scan(update, carry, jax.random.split(key, sizes.updates))
