@@ -94,20 +94,23 @@ def test_a_bystanders_face_is_not_mirrored_behind_the_arm(person, rng):
     assert cutout.background.paint[arm][:, 0].mean() < 0.5 * skin[0]
 
 
-def test_skin_beside_a_bare_arm_is_not_left_on_the_clothes(person):
+@pytest.mark.parametrize("midriff", [False, True], ids=["scrap", "midriff"])
+def test_skin_beside_a_bare_arm_is_painted_over_only_if_it_is_the_arms(person, midriff):
     marks, head = person.marks, person.marks.points["head"].round().astype(int)
     skin, middle = person.photo[head[1], head[0]], marks.point("spine")
     wrist = middle + [0, 0.05 * marks.torso]
     points = marks.points | {"left_wrist": wrist, "left_hand": wrist - [0.15 * marks.torso, 0]}
     missed = (points["left_elbow"] + 3 * wrist) / 4 + [0, 0.16 * marks.girth]
     bare = stroke(person.photo.shape, np.stack([points["left_elbow"], wrist]), 0.09 * marks.girth)
-    bare |= stroke(person.photo.shape, missed[None], 0.09 * marks.girth)
+    bare |= stroke(
+        person.photo.shape, np.stack([missed, missed + [0, 0.45 * midriff * marks.girth]]), 0.09 * marks.girth
+    )
     photo = np.where(bare[..., None], skin, person.photo)
     cutout = replace(person, photo=photo, marks=replace(marks, points=points)).cutout(UPPER)
     x, y = ((missed + [0, 0.05 * marks.girth] - cutout.corner) * cutout.scale).round().astype(int)
     trunk = cutout.layers[0]
-    assert trunk.own[y, x] == 0
-    assert np.abs(trunk.paint[y, x].astype(int) - skin).max() > 40
+    assert trunk.own[y, x] == pytest.approx(midriff * 1.0, abs=0.01)
+    assert midriff or np.abs(trunk.paint[y, x].astype(int) - skin).max() > 40
 
 
 def test_a_raised_arms_loose_sleeve_does_not_stay_on_the_trunk(person):

@@ -80,8 +80,9 @@ def _left_skin(view: Outlined, trunk: Mask, arms: list[Limb]) -> Mask:
     if (skin & middle).sum() > 0.1 * middle.sum():
         return np.zeros_like(trunk)
     skin = blur(skin, 1.5) > 0.5
-    bits = touching(skin & clothes & grow(covered, 0.2 * marks.girth), grow(covered & skin, 2))
-    return grow(bits, 0.03 * marks.girth)
+    bits = touching(skin & clothes, grow(covered & skin, 2))
+    bare = touching(bits, ~grow(covered, 0.2 * marks.girth))  # a midriff or a thigh goes on, away from the arm
+    return grow(bits & ~bare, 0.03 * marks.girth)
 
 
 def trunk_mask(view: Outlined, limbs: list[Limb], gaps: Mask, skirt: float | None) -> Mask:
