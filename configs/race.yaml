@@ -1,4 +1,4 @@
-# The contenders of scripts/race.py. Each is the best of those tried on the validation split: four settings of ours,
+# The contenders of scripts/race.py. Each is the best of those tried on the validation split: five settings of ours,
 # and thirteen of Brax's on the learned environment.
 jaxanim:
   devices: 1
@@ -7,8 +7,8 @@ jaxanim:
 jaxanim_from_scratch:
   devices: 1
   dataset: {episodes: 512, steps: 45}
-  dynamics: {epochs: 16, updates: 250, patience: 1, learning_rate: 4.0e-3, width: 64, batch: 256, windows: 16, horizon: 4}
-  policy: {<<: *policy, tune_iterations: 30, tune_horizon: 24, tune_learning_rate: 5.0e-3}
+  dynamics: {epochs: 24, updates: 250, patience: 1, learning_rate: 4.0e-3, width: 64, batch: 256, windows: 16, horizon: 4}
+  policy: {<<: *policy, tune_iterations: 60, tune_horizon: 24, tune_learning_rate: 5.0e-3}
 brax: &brax
   backend: learned
   devices: 2
