@@ -1,4 +1,4 @@
-"""The devices that share a batch. Programs are written for the whole batch, and XLA partitions them."""
+"""The devices that share a batch. XLA partitions a program for the whole batch, or `map` runs one for a share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

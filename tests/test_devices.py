@@ -62,7 +62,7 @@ def on_two_hosts(*arguments):
         cluster = ["--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--hosts", "2", "--devices", "1"]
     hosts = [subprocess.Popen([sys.executable, "-m", "jaxanim", *arguments, *cluster, "--rank", rank]) for rank in "01"]
     try:
-        assert [host.wait(300) for host in hosts] == [0, 0]
+        assert [host.wait(200) for host in hosts] == [0, 0]
     finally:
         for host in hosts:
             host.kill()

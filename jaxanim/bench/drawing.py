@@ -11,7 +11,7 @@ import numpy as np
 from jaxanim.algorithm import Footage, Models, synthesize
 from jaxanim.arrays import take
 from jaxanim.bench.timing import Workload, compiled
-from jaxanim.fleet import AXIS, Fleet
+from jaxanim.fleet import Fleet
 from jaxanim.formats.video import read_video
 from jaxanim.person import Person
 from jaxanim.scene import Scene
@@ -39,14 +39,15 @@ def _wave(body: str, size: int, generator: bool, fleet: Fleet) -> Video:
 
 def algorithm(body: str, size: int, batch: int, fleet: Fleet) -> Workload:
     """`synthesize` under `vmap`, as a hand rises to wave. The frames stay on the device, and must be `animate`'s."""
-    video, each, whole = _wave(body, size, True, fleet), jax.P(AXIS), jax.P()
+    video = _wave(body, size, True, fleet)
     one = jax.device_get((video.actor, video.start, take(video.cues, slice(_FRAMES))))
     many = jax.jit(lambda one: fleet.split(jax.tree.map(lambda leaf: jax.numpy.stack([leaf] * batch), one)))(one)
-    arguments = fleet.put(video.models), *many
-    clips, specs = jax.vmap(synthesize, (None, 0, 0, 0)), (whole, each, each, each)
-    program, facts = compiled(
-        jax.shard_map(clips, mesh=fleet.mesh, in_specs=specs, out_specs=each, check_vma=False), *arguments
-    )
+    arguments = fleet.put(video.models), many
+
+    def share(models: Models, clips: tuple) -> tuple[None, Footage]:
+        return None, jax.vmap(partial(synthesize, models))(*clips)
+
+    program, facts = compiled(lambda models, clips: fleet.map(share, models, clips)[1], *arguments)
 
     def correct(footage: Footage) -> np.bool_:
         frames = np.asarray(footage.frames[-1], int)[::13]

@@ -91,7 +91,7 @@ def _losses(config: DynamicsConfig, model: Learned, data: Episodes, draws: Draws
         start = model.start(figure, angles[episode])
         return _drift(model, data, config.horizon, figure, start, episode, jnp.zeros_like(episode))
 
-    if "starts" in draws:
+    if config.memory == "plain":
         return {"drift": jax.vmap(partial(from_start, data.figure, data.angles[:, 0]))(*draws["starts"]).mean()}
     terms = jax.vmap(partial(_one_step, model, data))(*draws["steps"])
     terms["drift"] = jax.vmap(from_anywhere)(*draws["windows"])
