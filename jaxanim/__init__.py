@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from jaxanim.algorithm import Models, synthesize
     from jaxanim.config import PolicyConfig
     from jaxanim.errors import InputError
-    from jaxanim.follow import Follow
-    from jaxanim.moves import At, Hold, Push, Reach, Rest, Timeline, Torque, Track
-    from jaxanim.person import Person
+    from jaxanim.rig.person import Person
+    from jaxanim.scene.follow import Follow
+    from jaxanim.scene.gestures import Gesture
+    from jaxanim.scene.moves import At, Hold, Push, Reach, Rest, Timeline, Torque, Track
     from jaxanim.script.render import render
-    from jaxanim.script.timelines import Gesture
-    from jaxanim.train.policy import train_policy
-    from jaxanim.video import Video, animate
+    from jaxanim.train.policy.training import train_policy
+    from jaxanim.video.video import Video, animate
 
 __version__ = "0.1.0"
 
@@ -23,36 +23,15 @@ _HOMES = {
     "algorithm": ("Models", "synthesize"),
     "config": ("PolicyConfig",),
     "errors": ("InputError",),
-    "person": ("Person",),
-    "follow": ("Follow",),
-    "moves": ("At", "Hold", "Push", "Reach", "Rest", "Timeline", "Torque", "Track"),
+    "rig.person": ("Person",),
+    "scene.follow": ("Follow",),
+    "scene.moves": ("At", "Hold", "Push", "Reach", "Rest", "Timeline", "Torque", "Track"),
     "script.render": ("render",),
-    "script.timelines": ("Gesture",),
-    "train.policy": ("train_policy",),
-    "video": ("Video", "animate"),
+    "scene.gestures": ("Gesture",),
+    "train.policy.training": ("train_policy",),
+    "video.video": ("Video", "animate"),
 }
-__all__ = [
-    "At",
-    "Follow",
-    "Gesture",
-    "Hold",
-    "InputError",
-    "Models",
-    "Person",
-    "PolicyConfig",
-    "Push",
-    "Reach",
-    "Rest",
-    "Timeline",
-    "Torque",
-    "Track",
-    "Video",
-    "animate",
-    "envs",
-    "render",
-    "synthesize",
-    "train_policy",
-]
+__all__ = ["envs", *(name for names in _HOMES.values() for name in names)]
 
 
 def __getattr__(name: str) -> Any:

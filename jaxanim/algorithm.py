@@ -1,19 +1,23 @@
-"""Algorithm 1 of the paper, as one pure function."""
+"""Algorithm 1 of the paper: `synthesize`, and its two halves, `move` and `draw`. All are pure and compiled."""
 
+from functools import partial
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Int, UInt8
 
-from jaxanim.arrays import AnyArray
-from jaxanim.control.advance import Cue, advance
-from jaxanim.control.policy import Character, Policy, Portrait, load_controller
+from jaxanim.arrays import AnyArray, interpolate, take
+from jaxanim.control.advance import Cue, perform
+from jaxanim.control.policy import Character, Policy, Portrait, load_controller, motor_torque
 from jaxanim.motion.learned import Learned
-from jaxanim.picture.draw import draw
+from jaxanim.picture.draw import draw_frames
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.pixels import rgb
 from jaxanim.picture.rig import Rig
+from jaxanim.rig.actor import Actor
+from jaxanim.runtime.sharding import Sharding
 
 
 class Models(struct.PyTreeNode):
@@ -31,21 +35,17 @@ class Models(struct.PyTreeNode):
         body: str | None = None,
     ) -> "Models":
         """The shipped weights, unless folders are named. `generator="none"` leaves the generator out."""
-        painter = None if str(generator) == "none" else Generator.load(generator)
-        return jax.device_put(cls(*load_controller(policy, dynamics, body), painter))
+        network = None if str(generator) == "none" else Generator.load(generator)
+        return jax.device_put(cls(*load_controller(policy, dynamics, body), network))
 
 
-class Actor(struct.PyTreeNode):
-    """One person, ready to be animated."""
+class Motion(struct.PyTreeNode):
+    """At the start of each control step, in torso lengths from the pelvis."""
 
-    portrait: Portrait
-    rig: Rig
-    torso: Float[AnyArray, "*batch"]
-    """Pixels of the window per torso length of the state."""
-
-    def keypoints(self, pose: Float[AnyArray, "joint 2"]) -> Float[AnyArray, "joint 2"]:
-        """A pose in the window's pixels. The start pose lands exactly on the photo's keypoints."""
-        return self.rig.keypoints + self.torso * (pose - self.portrait.pose)
+    pose: Float[AnyArray, "*time joint 2"]
+    depth: Float[AnyArray, "*time joint"]
+    torque: Float[AnyArray, "*time dof"]
+    """What the motors apply during that step, in N·m."""
 
 
 class Footage(struct.PyTreeNode):
@@ -56,19 +56,54 @@ class Footage(struct.PyTreeNode):
     """Pass it as `start` to go on from here."""
 
 
+@partial(jax.jit, static_argnames="sharding")
+def synthesize(
+    models: Models,
+    actor: Actor,
+    start: Character,
+    cues: Cue,
+    times: Float[AnyArray, "frame"] | None = None,
+    sharding: Sharding | None = None,
+) -> Footage:
+    """A frame for each cue, beginning with `start` itself. Open to `jit` and `vmap`.
+
+    With `times`, frames show those moments instead, counted in control steps from `start`, and `end` is at the
+    whole step that the last one lies in. A NaN time pads a short chunk. `sharding` shares the frames among devices.
+    """
+    assert actor.rig is not None
+    until = len(cues.noise) if times is None else jnp.nanmax(times).astype(int)
+    motion, end = move(models.policy, models.dynamics, actor.portrait, start, cues, jnp.int32(until))
+    if times is not None:
+        motion = jax.tree.map(partial(interpolate, places=times), motion)
+    keypoints = jnp.asarray(actor.to_pixels(motion.pose))
+    return Footage(draw(models.generator, actor.rig, keypoints, motion.depth, sharding), keypoints, end)
+
+
 @jax.jit
-def synthesize(models: Models, actor: Actor, start: Character, cues: Cue) -> Footage:
-    """A frame for each cue, beginning with `start` itself. Open to `jit` and `vmap`."""
-    figure = actor.portrait.figure
+def move(
+    policy: Policy, dynamics: Learned, portrait: Portrait, start: Character, cues: Cue, until: Int[AnyArray, ""]
+) -> tuple[Motion, Character]:
+    """Policy, push and dynamics, scanned over the cues; and the character after `until` of them."""
+    end, before = perform(policy, dynamics, portrait.figure, portrait, start, cues)
+    characters = jax.tree.map(lambda steps, last: jnp.concatenate([steps, last[None]]), before, end)
+    depth = jax.vmap(portrait.figure.camera.view)(before.state.memory.points)[..., 2]
+    torque = jax.vmap(partial(motor_torque, dynamics.body))(characters.action[1:])
+    return Motion(before.state.pose, depth, torque), take(characters, until)
 
-    def step(character: Character, cue: Cue) -> tuple[Character, tuple[Array, Array]]:
-        keypoints = jax.numpy.asarray(actor.keypoints(character.state.pose))
-        depth = figure.camera.view(character.state.memory.points)[:, 2]
-        frame = draw(actor.rig, models.generator, keypoints, depth)
-        return advance(models.policy, models.dynamics, figure, actor.portrait, character, cue), (
-            frame,
-            keypoints,
-        )
 
-    end, drawn = jax.lax.scan(step, start, cues)
-    return Footage(rgb(drawn[0]), drawn[1], end)
+@partial(jax.jit, static_argnames="sharding")
+def draw(
+    generator: Generator | None,
+    rig: Rig,
+    keypoints: Float[AnyArray, "frame joint 2"],
+    depth: Float[AnyArray, "frame joint"],
+    sharding: Sharding | None = None,
+) -> UInt8[Array, "frame side side 3"]:
+    """The rig's window for each pose, given in its pixels."""
+    if sharding is None:
+        return rgb(draw_frames(rig, generator, keypoints, depth))
+
+    def share(common: tuple[Rig, Generator | None], poses: tuple[AnyArray, AnyArray]) -> tuple[None, Array]:
+        return None, rgb(draw_frames(*common, *poses, at_once=True))
+
+    return sharding.map(share, (rig, generator), (keypoints, depth))[1]

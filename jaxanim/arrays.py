@@ -47,6 +47,13 @@ def minimum_jerk(share: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batc
     return share**3 * (10 - 15 * share + 6 * share**2)
 
 
+def interpolate(values: Float[AnyArray, "row ..."], places: Float[AnyArray, "place"]) -> Float[AnyArray, "place ..."]:
+    """Linearly between rows, for NumPy or JAX. A whole place gives its row exactly."""
+    first = places.astype(int)
+    share = (places - first).reshape(-1, *[1] * (values.ndim - 1))
+    return values[first] + share * (values[(first + 1).clip(max=len(values) - 1)] - values[first])
+
+
 def singles(values: ArrayLike) -> Float[np.ndarray, "..."]:
     """As 32-bit floats on the host."""
     return np.asarray(values, np.float32)

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from jaxanim.errors import InputError
+from jaxanim.formats.validation import Strict, parsed
 from jaxanim.formats.yaml_file import read_yaml
-from jaxanim.validation import Strict, parsed
 
 Count = Annotated[int, Field(gt=0)]
 Natural = Annotated[int, Field(ge=0)]

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from jaxanim import Follow, Gesture, Person, Push, Reach, Track, Video, animate
-from jaxanim.train.mannequin import standing
+from jaxanim.data.synthetic.mannequin import standing
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -22,7 +22,7 @@ def strip(name: str, *frames: np.ndarray) -> None:
 
 
 def at(video: Video, *seconds: float) -> list[np.ndarray]:
-    wanted = [round(30 * own) for own in seconds]
+    wanted = [round(30 * time) for time in seconds]
     return [frame for number, frame in zip(range(max(wanted) + 1), video, strict=False) if number in wanted]
 
 

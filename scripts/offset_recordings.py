@@ -39,7 +39,7 @@ def main() -> None:
         turns = Rotation.from_rotvec(np.outer(rng.normal(0, 0.4, 2), [0, 1, 0])).as_matrix()
         cameras = np.diag([FOCAL_PX, FOCAL_PX, 1]) @ np.dstack([turns, np.tile([0, 0, DISTANCE], (2, 1))])
         seen = np.einsum("vij,tnj->vtni", cameras, np.pad(points, ((0, 0), (0, 0), (0, 1)), constant_values=1))
-        keypoints = np.stack([detected(own) for own in seen[..., :2] / seen[..., 2:]])
+        keypoints = np.stack([detected(view) for view in seen[..., :2] / seen[..., 2:]])
         keypoints += rng.normal(0, 0.005 * TORSO_PX, keypoints.shape)
         arrays = {"positions": points, "names": FULL.joints, "fps": CONTROL_HZ}
         np.savez(options.output / f"{number:03d}.npz", **arrays, keypoints=keypoints, cameras=cameras)

@@ -20,19 +20,20 @@ import numpy as np  # noqa: E402
 import yaml  # noqa: E402
 from flax import struct  # noqa: E402
 
-from jaxanim import devices, envs  # noqa: E402
+from jaxanim import envs  # noqa: E402
 from jaxanim.config import DatasetConfig, DynamicsConfig, PolicyConfig  # noqa: E402
 from jaxanim.control.policy import ACTION_SCALE  # noqa: E402
-from jaxanim.evaluate.tracking import Takes  # noqa: E402
-from jaxanim.evaluate.trials import Script, in_simulator  # noqa: E402
-from jaxanim.fleet import Fleet  # noqa: E402
+from jaxanim.data.dataset import Dataset  # noqa: E402
+from jaxanim.data.simulate import build_dataset  # noqa: E402
+from jaxanim.data.splits import is_arm_work  # noqa: E402
+from jaxanim.evaluate.tracking import Trials  # noqa: E402
+from jaxanim.evaluate.trials import Request, in_simulator  # noqa: E402
 from jaxanim.motion.learned import Learned  # noqa: E402
-from jaxanim.train.clips import is_arm_work  # noqa: E402
-from jaxanim.train.dataset import Dataset  # noqa: E402
+from jaxanim.runtime import devices  # noqa: E402
+from jaxanim.runtime.sharding import Sharding  # noqa: E402
 from jaxanim.train.dynamics import dynamics_training  # noqa: E402
-from jaxanim.train.policy import policy_training  # noqa: E402
+from jaxanim.train.policy.training import policy_training  # noqa: E402
 from jaxanim.train.run import run  # noqa: E402
-from jaxanim.train.simulate import build_dataset  # noqa: E402
 
 GOAL = 0.08
 Note = Callable[[object], None]
@@ -47,20 +48,20 @@ class BraxPolicy(struct.PyTreeNode):
 
     make: Callable = struct.field(pytree_node=False)
     params: Any
-    log_spread: Any
+    log_std: Any
 
-    def __call__(self, observation: jax.Array, notes: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return self.make(self.params, deterministic=True)(observation, jax.random.key(0))[0], notes
+    def __call__(self, observation: jax.Array, memory: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return self.make(self.params, deterministic=True)(observation, jax.random.key(0))[0], memory
 
 
 def ours(settings: dict, data: Path, note: Note) -> None:
-    fleet, recipe = Fleet.of(settings["devices"]), envs.recipe("tracking", data=data)
+    sharding, spec = Sharding.of(settings["devices"]), envs.env_spec("tracking", data=data)
     if "dataset" in settings:
-        dataset = build_dataset(recipe.dynamics.body, Dataset.load(data).clips, DatasetConfig(**settings["dataset"]))
-        model = run(dynamics_training(DynamicsConfig(**settings["dynamics"]), dataset, fleet)).best
-        recipe = replace(recipe, dynamics=jax.device_get(model))
+        dataset = build_dataset(spec.dynamics.body, Dataset.load(data).clips, DatasetConfig(**settings["dataset"]))
+        model = run(dynamics_training(DynamicsConfig(**settings["dynamics"]), dataset, sharding)).best
+        spec = replace(spec, dynamics=jax.device_get(model))
     config = PolicyConfig(**settings["policy"])
-    training = policy_training([(config, replace(recipe, rewards=config.reward.model_dump()))], fleet)
+    training = policy_training([(config, replace(spec, rewards=config.reward.model_dump()))], sharding)
 
     def iterate(state: Any, step: int) -> tuple:
         state, metrics = training.iterate(state, step)
@@ -117,15 +118,15 @@ def main() -> None:
         pass
     model = Learned.load()
     clips = [clip for clip in Dataset.load(options.data).clips[options.split] if is_arm_work(model.body, clip)]
-    takes, wrists, times = (
-        Takes.of(np.random.default_rng(0), model.body, clips),
+    trials, wrists, times = (
+        Trials.of(np.random.default_rng(0), model.body, clips),
         model.body.effector_index,
         [*snapshots],
     )
     errors = {}
     for moment in sorted({*times[:: -max(len(times) // 12, 1)]}):
-        pose = in_simulator(snapshots[moment], model, takes.cast, Script(takes.pose[:, :, wrists])).pose
-        errors[round(moment, 1)] = round(takes.error(pose, wrists), 4)
+        pose = in_simulator(snapshots[moment], model, trials.subjects, Request(trials.pose[:, :, wrists])).pose
+        errors[round(moment, 1)] = round(trials.error(pose, wrists), 4)
     reached = next((moment for moment, error in errors.items() if error <= GOAL), None)
     print(json.dumps({"contender": options.contender, "seconds_to_goal": reached, "errors": errors}))
 

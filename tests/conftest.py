@@ -1,10 +1,10 @@
 import os
-from contextlib import contextmanager
 from pathlib import Path
 
 from jaxtyping import install_import_hook
 
 os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAXANIM_CACHE"] = str(Path(__file__).parents[1] / ".test_cache")
 install_import_hook("jaxanim", "shapes.check")
 
 import jax  # noqa: E402
@@ -13,17 +13,22 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import jaxanim  # noqa: E402
-from jaxanim import devices  # noqa: E402
+from jaxanim import Reach, animate, envs  # noqa: E402
 from jaxanim.cli.main import main  # noqa: E402
+from jaxanim.runtime import devices  # noqa: E402
+from jaxanim.runtime.cache import keep_compiled_programs  # noqa: E402
+from jaxanim.runtime.sharding import Sharding  # noqa: E402
+from jaxanim.train.policy.training import policy_training  # noqa: E402
+from jaxanim.train.run import run  # noqa: E402
+
+from support.common import ROOT, SMALL, TARGET  # noqa: E402
+from support.training import PPO, weights  # noqa: E402
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 devices.use_device(count=2)
-devices.keep_compiled_programs()
+keep_compiled_programs()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parents[1]
-EXAMPLE_PHOTO = ROOT / "jaxanim" / "example" / "photo.png"
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +51,7 @@ def person():
 
 @pytest.fixture(scope="session")
 def whole_person():
-    from jaxanim.train.mannequin import standing
+    from jaxanim.data.synthetic.mannequin import standing
 
     return jaxanim.Person(*standing())
 
@@ -61,33 +66,25 @@ def cli(capsys, tmp_path, monkeypatch):
     """Runs a command in an empty folder; returns its status, output and messages."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
+    def command(*arguments):
         capsys.readouterr()
         status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 
-    return run
+    return command
 
 
-def joint(video, name):
-    return video.poses[:, video.joints.index(name)]
+@pytest.fixture(scope="session")
+def alone(tmp_path_factory):
+    """Weights from one device, and before training."""
+    folder = tmp_path_factory.mktemp("alone") / "run"
+    training = policy_training([(PPO, envs.env_spec("all"))], Sharding.of(1))
+    run(training, [folder])
+    return weights(folder), np.concatenate(
+        [np.ravel(leaf) for leaf in jax.tree.leaves(training.state.learner.policy.params)]
+    )
 
 
-def miss(video, name, point):
-    return np.linalg.norm(joint(video, name) - point, axis=-1) / video.torso
-
-
-@contextmanager
-def compilations():
-    """Collects the name of everything that is lowered for compiling, whether or not a cache then holds it."""
-    names = []
-
-    def listen(event, duration, **details):
-        if event.endswith("jaxpr_to_mlir_module_duration"):
-            names.append(details.get("fun_name"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield names
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
+@pytest.fixture(scope="session")
+def reach(person):
+    return animate(person, Reach(left=TARGET), seconds=2, **SMALL)

@@ -21,13 +21,13 @@ from pydantic import Field
 
 from jaxanim.algorithm import Models
 from jaxanim.app.local import local_application
-from jaxanim.app.puppet import LONGEST_TAKE_SECONDS, Take
+from jaxanim.app.steering import LONGEST_TAKE_SECONDS, Take
 from jaxanim.app.tab import Tab, corrected, person_in
 from jaxanim.errors import InputError
-from jaxanim.fleet import AXIS, Fleet
+from jaxanim.formats.validation import Strict, parsed
 from jaxanim.motion.body import CONTROL_HZ
-from jaxanim.person import Person
-from jaxanim.validation import Strict, parsed
+from jaxanim.rig.person import Person
+from jaxanim.runtime.sharding import AXIS, Sharding
 
 MAX_UPLOAD_BYTES = 40_000_000
 MAX_TABS = 8
@@ -57,7 +57,7 @@ class Studio:
     first: Person
     models: Models
     size: int
-    fleet: Fleet
+    sharding: Sharding
     tabs: int = 0
     rigger: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2))
     painters: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4))
@@ -65,7 +65,7 @@ class Studio:
 
     def __post_init__(self) -> None:
         self.lanes = itertools.cycle(
-            Fleet(jax.sharding.Mesh(np.array([own]), AXIS)) for own in self.fleet.mesh.devices[::-1]
+            Sharding(jax.sharding.Mesh(np.array([device]), AXIS)) for device in self.sharding.mesh.devices[::-1]
         )
 
 
@@ -83,7 +83,7 @@ class Connection:
         await self.socket.send_bytes(len(text).to_bytes(4, "big") + text + content)
 
     async def tell(self, **more: object) -> None:
-        recording = bool(self.tab and self.tab.puppet.take)
+        recording = bool(self.tab and self.tab.steering.take)
         take = self.take and self.take.seconds
         await self.send({"is": "state", "recording": recording, "replaying": bool(self.replay), "take": take} | more)
 
@@ -111,11 +111,11 @@ class Connection:
 
         studio = self.studio
         doing = "Cutting out the person. The first of each size also compiles, for up to a minute."
-        self.begin(doing, lambda: Tab(person(), studio.models, studio.size, studio.fleet, self.lane), show)
+        self.begin(doing, lambda: Tab(person(), studio.models, studio.size, studio.sharding, self.lane), show)
 
     def stop(self) -> None:
-        if self.tab and self.tab.puppet.take:
-            self.take, self.tab.puppet.take = self.tab.puppet.take, None
+        if self.tab and self.tab.steering.take:
+            self.take, self.tab.steering.take = self.tab.steering.take, None
         self.replay = None
 
     async def obey(self, command: Command) -> None:
@@ -128,22 +128,22 @@ class Connection:
         elif self.tab and command.do in ("reset", "record", "stop"):
             self.stop()
             if command.do != "stop":
-                self.tab.puppet.restart(record=command.do == "record")
+                self.tab.steering.restart(record=command.do == "record")
             await self.tell()
         elif self.tab:
             self.stop()
             self.use_take(self.tab, command.do)
 
     def steer(self, tab: Tab, command: Command) -> None:
-        body, given = tab.puppet.body, np.array([command.x, command.y])
+        body, given = tab.steering.body, np.array([command.x, command.y])
         if command.do == "correct":
-            return self.load(lambda: corrected(tab.person, command.joint, tab.canvas.to_photo(given)))
+            return self.load(lambda: corrected(tab.person, command.joint, tab.canvas.from_photo.inverse(given)))
         if command.joint not in (body.joints[1:] if command.do == "push" else body.effectors):
             raise InputError(f"Nothing called {command.joint!r} can be moved so.")
         if command.do == "push":
-            tab.puppet.push(command.joint, given)
+            tab.steering.push(command.joint, given)
         else:
-            getattr(tab.puppet, command.do)(body.effectors.index(command.joint), tab.canvas.to_photo(given))
+            getattr(tab.steering, command.do)(body.effectors.index(command.joint), tab.canvas.from_photo.inverse(given))
         self.mark = command.mark
 
     def use_take(self, tab: Tab, use: str) -> None:
@@ -155,20 +155,20 @@ class Connection:
             return zip(video.poses, video.depths, strict=True)
 
         async def play(poses: Iterator) -> None:
-            tab.puppet.restart()
+            tab.steering.restart()
             self.replay = poses
 
         if use == "replay":
             return self.begin("Preparing the replay.", motion, play)
         name, make = {
-            "video": ("take.mp4", lambda own: tab.video(own).encoded()),
+            "video": ("take.mp4", lambda take: tab.video(take).encoded()),
             "scene": ("take.zip", tab.scene_archive),
         }[use]
         self.begin(f"Making {name}.", lambda: make(take), lambda file: self.send({"is": "file", "name": name}, file))
 
     async def draw(self, tab: Tab, pose: np.ndarray, depth: np.ndarray, before: asyncio.Task) -> None:
-        points = {"pose": pose, "targets": pose[:0] if self.replay else tab.puppet.targets}
-        header = {name: tab.canvas.from_photo(own).round(2).tolist() for name, own in points.items()}
+        points = {"pose": pose, "targets": pose[:0] if self.replay else tab.steering.targets}
+        header = {name: tab.canvas.from_photo(point).round(2).tolist() for name, point in points.items()}
         mark = self.mark
         picture = await asyncio.get_running_loop().run_in_executor(self.studio.painters, tab.jpeg, pose, depth)
         await asyncio.wait([before])
@@ -188,13 +188,13 @@ class Connection:
                 continue
             played = next(self.replay, None) if self.replay else None
             if not played:
-                tab.puppet.step()
-            full = tab.puppet.take and tab.puppet.take.seconds >= LONGEST_TAKE_SECONDS
+                tab.steering.step()
+            full = tab.steering.take and tab.steering.take.seconds >= LONGEST_TAKE_SECONDS
             if full or (self.replay and not played):
                 self.stop()
                 await self.tell()
-            pose, depth = played or (tab.puppet.pose, tab.puppet.depth)
-            moved = np.abs(pose - self.drawn).max() * tab.canvas.scale > _STILL_PX
+            pose, depth = played or (tab.steering.pose, tab.steering.depth)
+            moved = np.abs(pose - self.drawn).max() * tab.canvas.from_photo.scale > _STILL_PX
             if moved and drawings[0].done() and self.unshown < _UNSHOWN and tab is self.tab:
                 self.unshown, self.drawn = self.unshown + 1, pose
                 drawings = drawings[1], asyncio.create_task(self.draw(tab, pose, depth, drawings[1]))

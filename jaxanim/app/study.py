@@ -41,7 +41,7 @@ def pages_of(folders: Sequence[Path]) -> list[Page]:
     if len({folder.resolve().name for folder in folders}) < max(len(folders), 2):
         raise InputError("Give two or more folders with different names, one for each method.")
     videos = [
-        {own.stem: own for own in sorted(folder.resolve().glob("*")) if own.suffix.lower() in (".mp4", ".webm")}
+        {path.stem: path for path in sorted(folder.resolve().glob("*")) if path.suffix.lower() in (".mp4", ".webm")}
         for folder in folders
     ]
     pages = [
@@ -75,7 +75,7 @@ def study_application(pages: list[Page], answers: Path, count: int, wait: float,
             given = await request.json()
             if given.get("visitor") not in visitors and len(visitors) < _MOST_VISITORS:
                 chosen = random.sample(pages, min(count, len(pages)))
-                return turn(secrets.token_hex(8), [Page(*random.sample([own.left, own.right], 2)) for own in chosen])
+                return turn(secrets.token_hex(8), [Page(*random.sample([page.left, page.right], 2)) for page in chosen])
             (left, since), choices = visitors[given["visitor"]], given.get("choices")
             if choices is None or given["left"] != len(left):  # a reload, or an answer sent twice
                 return turn(given["visitor"], left)

@@ -11,23 +11,24 @@ import cv2
 import numpy as np
 import yaml
 
-from jaxanim.algorithm import Models
-from jaxanim.app.puppet import Puppet, Take
-from jaxanim.backdrop import PHOTO
+from jaxanim.algorithm import Models, draw
+from jaxanim.app.steering import Steering, Take
+from jaxanim.arrays import singles
 from jaxanim.errors import InputError
-from jaxanim.fleet import Fleet
 from jaxanim.formats.photo import read_photo
+from jaxanim.formats.validation import parsed
 from jaxanim.motion.variety import firm_pushes
-from jaxanim.person import Person
 from jaxanim.rig.marks import MARKED, chain
+from jaxanim.rig.person import Person
 from jaxanim.rig.raster import Point
-from jaxanim.scene import Scene
-from jaxanim.script.schema import VERSION, Steps
-from jaxanim.script.timelines import timeline
-from jaxanim.stage import DEFAULT_SIZE, Canvas, Stage
-from jaxanim.stance import stance_of
-from jaxanim.validation import parsed
-from jaxanim.video import Video
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.gestures import timeline
+from jaxanim.scene.options import PHOTO
+from jaxanim.scene.scene import Scene
+from jaxanim.scene.steps import Steps
+from jaxanim.script.schema import VERSION
+from jaxanim.video.stage import DEFAULT_SIZE, Canvas, Stage
+from jaxanim.video.video import Video
 
 
 def person_in(upload: bytes) -> Person:
@@ -42,8 +43,12 @@ def corrected(person: Person, name: str, point: Point) -> Person:
     if name not in marks.points:
         raise InputError(f"No joint is called {name!r}.")
     side, _, part = name.partition("_")
-    fingers = {own: hand for own, hand in marks.fingers.items() if own != side or part not in ("wrist", "hand")}
-    hidden = tuple(own for own in marks.hidden if own != name)
+    fingers = {
+        hand_side: hand
+        for hand_side, hand in marks.fingers.items()
+        if hand_side != side or part not in ("wrist", "hand")
+    }
+    hidden = tuple(joint for joint in marks.hidden if joint != name)
     points = marks.points | {name: point.clip(-0.5 * max(person.size), 1.5 * max(person.size))}
     return replace(person, marks=replace(marks, points=points, fingers=fingers, hidden=hidden))
 
@@ -51,20 +56,27 @@ def corrected(person: Person, name: str, point: Point) -> Person:
 class Tab:
     """Points that come and go are in the picture's pixels."""
 
-    def __init__(self, person: Person, models: Models, size: int, fleet: Fleet, lane: Fleet) -> None:
+    def __init__(self, person: Person, models: Models, size: int, sharding: Sharding, lane: Sharding) -> None:
         """`lane` is the one device that draws its live frames."""
-        self.person, self.models, self._fleet, body = person, models, fleet, models.dynamics.body
-        self.puppet, self.canvas = Puppet(models, stance_of(person, models.dynamics)), Canvas.of(person.size, size)
-        self._stage = Stage(person, body, self.puppet.stance, self.canvas, PHOTO, models.generator, lane, chunk=1)
-        self.puppet.step()  # so that it is compiled before anyone waits for it
-        self.puppet.restart()
+        self.person, self.models, self._sharding, body = person, models, sharding, models.dynamics.body
+        self.steering, self.canvas = Steering(models, person), Canvas.of(person.size, size)
+        self._stage, self._lane = Stage(person, body, self.steering.actor, self.canvas, PHOTO), lane
+        self._placed = lane.put((models.generator, self._stage.rig))
+        self._stage.rest_on(self._window(self.steering.pose, self.steering.depth))
+        self._placed = lane.put((models.generator, self._stage.rig))
+        self.steering.step()  # so that it is compiled before anyone waits for it
+        self.steering.restart()
+
+    def _window(self, pose: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        keypoints = self._stage.actor.to_pixels(self.steering.actor.to_pose(pose))
+        return np.asarray(draw(*self._placed, singles(keypoints[None]), singles(depth[None]), self._lane))[0]
 
     def description(self) -> dict[str, Any]:
-        body, marks = self.puppet.body, self.person.marks.points
+        body, marks = self.steering.body, self.person.marks.points
         used = dict.fromkeys([*MARKED, *(name for effector in body.effectors for name in chain(effector))])
         return {
             "size": self.canvas.size,
-            "torso": self.puppet.stance.torso * self.canvas.scale,
+            "torso": float(self.steering.actor.torso * self.canvas.from_photo.scale),
             "joints": body.joints,
             "parents": body.parents.tolist(),
             "limbs": body.effectors,
@@ -73,14 +85,14 @@ class Tab:
         }
 
     def jpeg(self, pose: np.ndarray, depth: np.ndarray) -> bytes:
-        frame = next(next(self._stage.chunks(pose[None], depth[None])))
+        frame = self._stage.frame(self._window(pose, depth))
         return cv2.imencode(".jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
     def video(self, take: Take) -> Video:
         """Through the scene file's own steps, so that the two cannot differ."""
         goal = timeline(parsed(Steps, {"timeline": take.timeline()}).timeline, Path(), take.body)
         return Video(
-            self.person, Scene(goal, seconds=take.seconds, size=max(self.canvas.size)), self.models, self._fleet
+            self.person, Scene(goal, seconds=take.seconds, size=max(self.canvas.size)), self.models, self._sharding
         )
 
     def scene_archive(self, take: Take) -> bytes:

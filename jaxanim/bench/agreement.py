@@ -4,17 +4,19 @@ import sys
 
 import numpy as np
 
-from jaxanim import devices, envs
+from jaxanim import envs
 from jaxanim.algorithm import Models
 from jaxanim.config import GeneratorConfig, PolicyConfig
-from jaxanim.fleet import Fleet
-from jaxanim.moves import Push, Reach
-from jaxanim.person import Person
-from jaxanim.scene import Scene
-from jaxanim.train import generator, policy
-from jaxanim.train.crops import Crops
-from jaxanim.train.pairs import Pairs
-from jaxanim.video import Video
+from jaxanim.data.pairs import Pairs
+from jaxanim.rig.person import Person
+from jaxanim.runtime import devices
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.moves import Push, Reach
+from jaxanim.scene.scene import Scene
+from jaxanim.train.generator import training as generator
+from jaxanim.train.generator.crops import Crops
+from jaxanim.train.policy import training as policy
+from jaxanim.video.video import Video
 
 TOLERANCES = {"poses_px": 0.25, "frames_levels": 0.25, "ppo_metrics": 0.01, "generator_losses": 0.001}
 """On the mean absolute difference."""
@@ -26,10 +28,10 @@ def results() -> dict[str, np.ndarray]:
         Scene(Reach(left=(700, 220)), [Push(1.0, "chest", (200, 0))], seconds=2, size=256),
         Models.load(),
     )
-    config, env = PolicyConfig(envs=256), envs.recipe("all").draw((0,), 256)
+    config, env = PolicyConfig(envs=256), envs.env_spec("all").draw((0,), 256)
     run = policy.new_run(env, 0, config.width, config.envs, 1, config.optimiser)
     _, metrics = policy.iterate(
-        policy.by_ppo, env, policy.ppo_sizes(config, Fleet.of(1)), policy.Moment(0, 0, True), run
+        policy.by_ppo, env, policy.ppo_hyperparameters(config, Sharding.of(1)), policy.Moment(0, 0, True), run
     )
     rng, settings = np.random.default_rng(0), GeneratorConfig(batch=2)
     zeros = np.zeros((1, 2), int)
@@ -41,7 +43,7 @@ def results() -> dict[str, np.ndarray]:
         generator.untrained(settings),
     )
     for _ in range(2):
-        gan, losses = generator.update(settings, Fleet.of(1), Fleet.of(1).put(gan), *given)
+        gan, losses = generator.update(settings, Sharding.of(1), Sharding.of(1).put(gan), *given)
     return {
         "poses_px": video.poses,
         "frames_levels": video.frames.astype(np.float32),

@@ -5,8 +5,8 @@ import math
 from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
 
-def _own(equation: JaxprEqn) -> int:
-    left, right, out = (getattr(own.aval, "shape", ()) for own in [*equation.invars[:2], equation.outvars[0]])
+def _product_flops(equation: JaxprEqn) -> int:
+    left, right, out = (getattr(variable.aval, "shape", ()) for variable in [*equation.invars[:2], equation.outvars[0]])
     numbers = equation.params["dimension_numbers"]
     if equation.primitive.name == "dot_general":
         return 2 * math.prod(out) * math.prod(left[axis] for axis in numbers[0][0])
@@ -21,7 +21,7 @@ def matrix_flops(jaxpr: Jaxpr) -> int:
     for equation in jaxpr.eqns:
         name, inner = equation.primitive.name, sum(map(matrix_flops, jaxprs_in_params(equation.params)))
         if name in ("dot_general", "conv_general_dilated"):
-            flops += _own(equation)
+            flops += _product_flops(equation)
         elif name == "shard_map":
             flops += inner * equation.params["mesh"].size
         else:

@@ -12,12 +12,14 @@ from jaxanim import envs
 from jaxanim.bench.stepping import TRACKS, bench_env
 from jaxanim.bench.timing import Row, Workload, compiled, row_of
 from jaxanim.config import DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
-from jaxanim.fleet import Fleet
-from jaxanim.train import dynamics, generator, policy
-from jaxanim.train.crops import Crops
-from jaxanim.train.pairing import synthetic
-from jaxanim.train.pairs import Pairs
-from jaxanim.train.simulate import dataset_from
+from jaxanim.data.pairing import synthetic
+from jaxanim.data.pairs import Pairs
+from jaxanim.data.simulate import dataset_from
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.train import dynamics
+from jaxanim.train.generator import training as generator
+from jaxanim.train.generator.crops import Crops
+from jaxanim.train.policy import training as policy
 
 
 def _continuing(program: Callable, state: object) -> tuple[Callable[[], tuple], list[dict]]:
@@ -32,11 +34,11 @@ def _continuing(program: Callable, state: object) -> tuple[Callable[[], tuple], 
     return call, history
 
 
-def ppo(name: str, body: str, config: PolicyConfig, fleet: Fleet) -> Workload:
+def ppo(name: str, body: str, config: PolicyConfig, sharding: Sharding) -> Workload:
     """Collecting and learning. It is correct if the updates raise PPO's objective."""
-    env = fleet.put(bench_env(body))
-    run = fleet.put(policy.new_run(bench_env(body), 0, config.width, config.envs, 1, config.optimiser))
-    given = env, *fleet.put((policy.ppo_sizes(config, fleet), policy.Moment(0, 0, False)))
+    env = sharding.put(bench_env(body))
+    run = sharding.put(policy.new_run(bench_env(body), 0, config.width, config.envs, 1, config.optimiser))
+    given = env, *sharding.put((policy.ppo_hyperparameters(config, sharding), policy.Moment(0, 0, False)))
     program, facts = compiled(partial(policy.iterate, policy.by_ppo), *given, run)
     call, history = _continuing(partial(program, *given), run)
 
@@ -44,7 +46,7 @@ def ppo(name: str, body: str, config: PolicyConfig, fleet: Fleet) -> Workload:
         return np.mean([metrics["loss/policy"] for metrics in history]) < 0
 
     steps = config.envs * config.unroll
-    return Workload(name, config.envs, "steps", steps, call, correct, fleet.size, config.precision, facts)
+    return Workload(name, config.envs, "steps", steps, call, correct, sharding.size, config.precision, facts)
 
 
 def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
     create = partial(policy.new_run, seed=0, width=config.width, envs=1, tune_envs=1, optimiser=config.optimiser)
     ours = jax.eval_shape(create, bench_env(body)).learner.policy
     weights, ends = sum(leaf.size for leaf in jax.tree.leaves(ours.params)), ours.normaliser.mean.size
-    width = np.roots([2, ends + 2 * ours.log_spread.size, -weights]).max()
+    width = np.roots([2, ends + 2 * ours.log_std.size, -weights]).max()
     return {
         "num_envs": config.envs,
         "unroll_length": config.unroll,
@@ -74,7 +76,7 @@ def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
     }
 
 
-def brax_ppo(body: str, backend: str, config: PolicyConfig, fleet: Fleet, samples: int, repeats: int) -> Row:
+def brax_ppo(body: str, backend: str, config: PolicyConfig, sharding: Sharding, samples: int, repeats: int) -> Row:
     """With Brax's own wrappers and clock. A sample is an epoch of `repeats` iterations, after two to warm up."""
     env = envs.make("all", backend, body=body, tracks=TRACKS)
     from brax.training.agents.ppo import train
@@ -86,41 +88,41 @@ def brax_ppo(body: str, backend: str, config: PolicyConfig, fleet: Fleet, sample
         num_evals=samples + 3,
         run_evals=False,
         episode_length=env.episode_length,
-        max_devices_per_host=fleet.size,
+        max_devices_per_host=sharding.size,
         progress_fn=lambda step, metrics: logs.append((step, time.perf_counter() - began, metrics)),
         **brax_settings(config, body),
     )
     name = "brax_ppo" + "_mjx" * (backend == "mjx")
-    workload = Workload(name, config.envs, "steps", steps, dict, lambda _: logs[0][0] == steps, fleet.size)
+    workload = Workload(name, config.envs, "steps", steps, dict, lambda _: logs[0][0] == steps, sharding.size)
     return row_of(workload, [float(metrics["training/sps"]) for _, _, metrics in logs[2:]], logs[1][1], logs[-1][2])
 
 
-def dynamics_epoch(body: str, batch: int, fleet: Fleet) -> Workload:
+def dynamics_epoch(body: str, batch: int, sharding: Sharding) -> Workload:
     """Updates of the dynamics model; a sample is one step of the model. It is correct if the loss falls."""
     table, config = bench_env(body).dynamics.body, DynamicsConfig(updates=100, batch=batch, windows=batch // 16)
     dataset = dataset_from(table, None, DatasetConfig(episodes=64, steps=16))
-    given = fleet.put((dataset.episodes["train"], dataset.episodes["validation"], jax.random.PRNGKey(0)))
-    run = fleet.put(dynamics.dynamics_training(config, dataset, fleet).state)
-    program, facts = compiled(partial(dynamics.epoch, config, fleet), run, *given)
+    given = sharding.put((dataset.episodes["train"], dataset.episodes["validation"], jax.random.PRNGKey(0)))
+    run = sharding.put(dynamics.dynamics_training(config, dataset, sharding).state)
+    program, facts = compiled(partial(dynamics.epoch, config, sharding), run, *given)
     call, history = _continuing(lambda run: program(run, *given), run)
 
     def correct(_: object) -> bool:
         return bool(history[-1]["loss/velocity"] < history[0]["loss/velocity"])
 
     steps = config.updates * (config.batch + config.windows * config.horizon)
-    return Workload("dynamics_training", batch, "samples", steps, call, correct, fleet.size, facts=facts)
+    return Workload("dynamics_training", batch, "samples", steps, call, correct, sharding.size, facts=facts)
 
 
-def gan_update(config: GeneratorConfig, fleet: Fleet) -> Workload:
+def gan_update(config: GeneratorConfig, sharding: Sharding) -> Workload:
     """A step of the generator and its discriminators, on one batch. It is correct if the latter learn."""
     pairs = Pairs.joined(synthetic(1))
     crops = Crops.choose(np.random.default_rng(0), pairs, config.batch, generator.frames_of(config), config.patch, 0)
-    run, *given = fleet.put((generator.untrained(config), None, pairs.pictures, crops, np.ones((), np.float32)))
-    program, facts = compiled(partial(generator.update, config, fleet), run, *given)
+    run, *given = sharding.put((generator.untrained(config), None, pairs.pictures, crops, np.ones((), np.float32)))
+    program, facts = compiled(partial(generator.update, config, sharding), run, *given)
     call, history = _continuing(lambda run: program(run, *given), run)
 
     def correct(_: object) -> bool:
         return bool(history[-1]["loss/fine_judge"] < history[0]["loss/fine_judge"])
 
     name = f"gan_training_{config.patch}"
-    return Workload(name, config.batch, "samples", config.batch, call, correct, fleet.size, config.precision, facts)
+    return Workload(name, config.batch, "samples", config.batch, call, correct, sharding.size, config.precision, facts)

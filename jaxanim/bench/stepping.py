@@ -11,9 +11,9 @@ from jaxtyping import Array, Float, Int
 from jaxanim import envs
 from jaxanim.arrays import AnyArray, singles, take
 from jaxanim.bench.timing import Workload, compiled
-from jaxanim.control.env import Env
-from jaxanim.fleet import Fleet
-from jaxanim.motion.simulator import SUBSTEPS, Crowd, Simulator
+from jaxanim.envs.env import Env
+from jaxanim.motion.simulator import SUBSTEPS, BatchSimulator, Simulator
+from jaxanim.runtime.sharding import Sharding
 
 STEPS = 16
 TRACKS = 1024
@@ -25,18 +25,20 @@ _LARGEST_ERROR = {"learned": 0.35, "mjx": 0.01}
 
 @cache
 def bench_env(body: str) -> Env:
-    return envs.recipe("all", body=body).draw((0,), TRACKS)
+    return envs.env_spec("all", body=body).draw((0,), TRACKS)
 
 
-def _roll(env: Env, actions: Float[AnyArray, "time env dof"], tracks: Int[AnyArray, "time env"], fleet: Fleet) -> tuple:
+def _roll(
+    env: Env, actions: Float[AnyArray, "time env dof"], tracks: Int[AnyArray, "time env"], sharding: Sharding
+) -> tuple:
     def step(carry: tuple, given: tuple) -> tuple[tuple, Array]:
         episodes, _ = carry
-        episodes, outcomes = jax.vmap(env.step_or_reset)(episodes, episodes.character.habit + given[0], given[1])
-        return (episodes, jax.vmap(env.observe)(episodes)), outcomes.reward
+        episodes, results = jax.vmap(env.step_or_reset)(episodes, episodes.character.mean_action + given[0], given[1])
+        return (episodes, jax.vmap(env.observe)(episodes)), results.reward
 
-    episodes = fleet.split(jax.vmap(env.reset)(jnp.asarray(tracks[0])))
+    episodes = sharding.split(jax.vmap(env.reset)(jnp.asarray(tracks[0])))
     blank = jax.eval_shape(jax.vmap(env.observe), episodes)
-    return jax.lax.scan(step, (episodes, fleet.split(jnp.zeros(blank.shape))), (actions, tracks))
+    return jax.lax.scan(step, (episodes, sharding.split(jnp.zeros(blank.shape))), (actions, tracks))
 
 
 def _chance(env: Env, batch: int) -> tuple[np.ndarray, np.ndarray]:
@@ -50,17 +52,17 @@ def _true_poses(body: str) -> tuple[np.ndarray, np.ndarray]:
     """Of the watched environments, at the start and the end."""
     env = bench_env(body)
     actions, tracks = _chance(env, _WATCHED)
-    (ends, _), _ = jax.jit(partial(_roll, fleet=Fleet.of(1)))(
+    (ends, _), _ = jax.jit(partial(_roll, sharding=Sharding.of(1)))(
         env.replace(dynamics=Simulator(env.dynamics.body)), actions, tracks
     )
     return np.asarray(env.tracks.start.pose)[tracks[0]], np.asarray(ends.character.state.pose)
 
 
-def environment(body: str, backend: str, batch: int, fleet: Fleet) -> Workload:
+def environment(body: str, backend: str, batch: int, sharding: Sharding) -> Workload:
     """Whole steps: physics, every reward term, the work of resetting, and observations, under random actions."""
-    env = fleet.put(bench_env(body).replace(dynamics=envs.recipe("all", backend, body=body).dynamics))
-    arguments = env, *jax.jit(partial(fleet.split, axis=1))(_chance(env, batch))
-    program, facts = compiled(partial(_roll, fleet=fleet), *arguments)
+    env = sharding.put(bench_env(body).replace(dynamics=envs.env_spec("all", backend, body=body).dynamics))
+    arguments = env, *jax.jit(partial(sharding.split, axis=1))(_chance(env, batch))
+    program, facts = compiled(partial(_roll, sharding=sharding), *arguments)
 
     def correct(result: tuple) -> np.bool_:
         start, end = take(_true_poses(body), slice(batch))
@@ -68,35 +70,37 @@ def environment(body: str, backend: str, batch: int, fleet: Fleet) -> Workload:
         return np.abs(found - end).mean() < _LARGEST_ERROR[backend] * np.abs(end - start).mean()
 
     name = "env" if backend == "learned" else backend
-    return Workload(name, batch, "steps", batch * STEPS, partial(program, *arguments), correct, fleet.size, facts=facts)
+    return Workload(
+        name, batch, "steps", batch * STEPS, partial(program, *arguments), correct, sharding.size, facts=facts
+    )
 
 
 def mujoco_rollouts(body: str, batch: int) -> Workload:
     """MuJoCo's threaded C rollouts: physics alone, with all torques known in advance."""
     table = bench_env(body).dynamics.body
-    crowd, still = Crowd(table, np.ones((batch, len(table.bones)))), np.zeros((batch, table.dof))
+    simulator, still = BatchSimulator(table, np.ones((batch, len(table.bones)))), np.zeros((batch, table.dof))
     torques = 0.025 * table.of_hinges("strength") * np.random.default_rng(0).normal(size=(batch, 4 * STEPS, table.dof))
 
     def correct(result: tuple) -> bool:
-        data = mujoco.MjData(crowd.models[-1])
+        data = mujoco.MjData(simulator.models[-1])
         for torque in torques[-1]:
             data.ctrl[:] = torque
-            mujoco.mj_step(crowd.models[-1], data, SUBSTEPS)
+            mujoco.mj_step(simulator.models[-1], data, SUBSTEPS)
         return np.allclose(data.qpos, result[0][-1, -1])
 
-    roll = partial(crowd.roll, still, still, torques)
-    return Workload("mujoco", batch, "steps", batch * 4 * STEPS, roll, correct, len(crowd.threads), "float64")
+    roll = partial(simulator.roll, still, still, torques)
+    return Workload("mujoco", batch, "steps", batch * 4 * STEPS, roll, correct, len(simulator.threads), "float64")
 
 
-def matrix_product(side: int, precision: str, fleet: Fleet) -> Workload:
+def matrix_product(side: int, precision: str, sharding: Sharding) -> Workload:
     """Of random square matrices, one for each device."""
     values = singles(np.random.default_rng(0).standard_normal((side, side), np.float32))
-    right = fleet.put(values.astype(jnp.dtype(precision)))
-    left = jax.jit(lambda matrix: fleet.split(jnp.tile(matrix, (fleet.size, 1))))(right)
+    right = sharding.put(values.astype(jnp.dtype(precision)))
+    left = jax.jit(lambda matrix: sharding.split(jnp.tile(matrix, (sharding.size, 1))))(right)
     program, facts = compiled(partial(jnp.matmul, precision="highest"), left, right)
 
     def correct(result: Array) -> bool:
         return np.allclose(singles(result)[0], values[0] @ values, atol=0.05 * side**0.5)
 
     call = partial(program, left, right)
-    return Workload("matmul", side, "FLOP", facts["flops"], call, correct, fleet.size, precision, facts)
+    return Workload("matmul", side, "FLOP", facts["flops"], call, correct, sharding.size, precision, facts)

@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-from jaxanim import console
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_text
+from jaxanim.runtime import console
 
 _SETTINGS = ("workload", "batch", "precision", "devices")
 _PEERS = (

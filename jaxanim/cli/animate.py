@@ -5,18 +5,30 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxanim.cli.options import Commands, add_command, add_hosts, add_models, load_models, start_device, write_json
+from jaxanim.cli.options import (
+    Commands,
+    add_command,
+    add_flags,
+    add_hosts,
+    add_models,
+    given_flags,
+    load_models,
+    start_device,
+    write_json,
+)
 from jaxanim.errors import InputError
 from jaxanim.formats.files import check_writable
+from jaxanim.formats.validation import parsed
+from jaxanim.scene.options import TRANSPARENT, SceneOptions
 
 if TYPE_CHECKING:
     from jaxanim.motion.body import Body
-    from jaxanim.moves import Move
-    from jaxanim.video import Video
+    from jaxanim.scene.moves import Move
+    from jaxanim.video.video import Video
 
 _LIMBS = ("left", "right", "left_ankle", "right_ankle")
 _EXTRAS = ("save_poses", "save_torques", "save_openpose")
@@ -45,13 +57,13 @@ def _add_form(
     help: str,
     **more: Any,
 ) -> None:
-    def parsed(text: str) -> tuple:
+    def checked(text: str) -> tuple:
         try:
             return parse(text)
         except ValueError:
             raise ArgumentTypeError(f"{text!r} is not {form}, such as {example}") from None
 
-    parser.add_argument(flag, type=parsed, metavar=form, help=f"{help}, as {example}", **more)
+    parser.add_argument(flag, type=checked, metavar=form, help=f"{help}, as {example}", **more)
 
 
 def add_commands(commands: Commands) -> None:
@@ -106,15 +118,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--save-poses", type=Path, metavar="FILE.csv", help="write every frame's keypoints")
     parser.add_argument("--save-torques", type=Path, metavar="FILE.csv", help="write every frame's joint torques")
     parser.add_argument("--save-openpose", type=Path, metavar="FILE.json", help="or a folder, for a file per frame")
-    parser.add_argument("--background", default="photo", help="transparent, a colour or a picture (default: photo)")
-    parser.add_argument("--skeleton", action="store_true", help="draw only the skeleton, as OpenPose does")
-    parser.add_argument("--seconds", type=float, metavar="S", help="default: the goal's length, or 4")
-    parser.add_argument("--fps", type=float, default=30, metavar="N", help="default: 30; it only resamples the motion")
-    parser.add_argument("--size", type=int, metavar="N", help="the longest side (default: the photo's, at most 1280)")
-    parser.add_argument("--extend", action="store_true", help="widen the picture to fit the motion")
-    parser.add_argument("--overlay", action="store_true", help="mark targets green and wrists red")
-    parser.add_argument("--sample", action="store_true", help="sample the policy's actions, as the paper does")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="for --sample")
+    add_flags(parser, SceneOptions)
     add_models(parser)
 
     batch = add_command(commands, "render", render)
@@ -126,22 +130,20 @@ def add_commands(commands: Commands) -> None:
     rigging = add_command(commands, "rig", rig)
     rigging.add_argument("photo", type=Path, metavar="PHOTO")
     rigging.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
-    for own in (parser, rigging):
-        own.add_argument(
+    for command in (parser, rigging):
+        command.add_argument(
             "--person", type=int, metavar="N", help="who, from 1 on the left (default: the most prominent)"
         )
 
 
-def _check_paths(options: Namespace) -> None:
+def _check_paths(options: Namespace, shown: SceneOptions) -> None:
     from jaxanim.formats.video import check_output
 
-    check_output(options.output, options.fps, options.background == "transparent")
+    check_output(options.output, shown.fps, shown.background == TRANSPARENT)
     outputs = {name: getattr(options, name) for name in ("output", *_EXTRAS) if getattr(options, name)}
     for name, path in outputs.items():
         check_writable(path, folder=name in ("output", "save_openpose") and not path.suffix)
-    inputs = {
-        Path(path).resolve() for path in (options.photo, options.track, options.follow, options.background) if path
-    }
+    inputs = {Path(path).resolve() for path in (options.photo, options.track, options.follow, shown.background) if path}
     if len({path.resolve() for path in outputs.values()} - inputs) < len(outputs):
         raise InputError("An output would overwrite an input or another output. Give each its own name.")
     reaches = any(getattr(options, name) for name in _LIMBS)
@@ -164,9 +166,10 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
 
 def animate(options: Namespace) -> None:
     """Make a video from a photo. With no goal and no push, the person waves."""
-    _check_paths(options)
+    shown = parsed(SceneOptions, given_flags(options))
+    _check_paths(options, shown)
     from jaxanim.motion.body import body_called
-    from jaxanim.person import Person
+    from jaxanim.rig.person import Person
 
     def find() -> Person:
         person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
@@ -174,16 +177,19 @@ def animate(options: Namespace) -> None:
         return person
 
     with ThreadPoolExecutor(1) as thread:  # the photo is cut up while the rest loads
-        found, fleet = thread.submit(find), start_device(options)
-        from jaxanim.moves import Push, Torque
-        from jaxanim.scene import Scene
-        from jaxanim.video import Video
+        found, sharding = thread.submit(find), start_device(options)
+        from jaxanim.rig.actor import load_fitter
+        from jaxanim.scene.moves import Push, Torque
+        from jaxanim.scene.scene import Scene
+        from jaxanim.video.video import Video
 
         models = load_models(options)
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
-        settings = {own.name: getattr(options, own.name) for own in fields(Scene)[2:]}
-        video = Video(found.result(), Scene(_goal(options, models.dynamics.body), pushes, **settings), models, fleet)
-    video.save(options.output)
+        scene = Scene(_goal(options, models.dynamics.body), pushes, **dict(shown))
+        load_fitter(models.dynamics)
+        video = Video(found.result(), scene, models, sharding)
+        thread.submit(lambda: video.poses)  # for the report
+        video.save(options.output)
     for name in _EXTRAS:
         if getattr(options, name):
             getattr(video, name)(getattr(options, name))
@@ -197,14 +203,14 @@ def render(options: Namespace) -> int:
         check_writable(options.report)
         if options.report.suffix.lower() != ".json":
             raise InputError("--report must name a .json file.")
-    fleet = start_device(options)
+    sharding = start_device(options)
     import jaxanim
 
-    outcomes = jaxanim.render(options.script, options.check, fleet)
+    outcomes = jaxanim.render(options.script, options.check, sharding)
     counts = Counter(outcome.status for outcome in outcomes)
     if options.report:
         path = options.report.with_suffix(f".{options.rank}.json") if options.hosts else options.report
-        rows = [{name: value for name, value in asdict(own).items() if value is not None} for own in outcomes]
+        rows = [{name: value for name, value in asdict(outcome).items() if value is not None} for outcome in outcomes]
         write_json(path, {"counts": counts, "scenes": rows})
     print(", ".join(f"{count} {status}" for status, count in counts.items()) or "No scene falls to this host.")
     return (2 if options.check else 1) * ("failed" in counts)
@@ -225,7 +231,7 @@ def _report(video: "Video") -> None:
 def rig(options: Namespace) -> None:
     """Write a photo's keypoints and mask as files to correct; `animate DIR` uses them."""
     check_writable(options.output, folder=True)
-    from jaxanim.person import Person
+    from jaxanim.rig.person import Person
 
     person = Person.from_photo(options.photo, options.person)
     start_device(options)

@@ -11,7 +11,7 @@ from jaxanim.errors import InputError
 from jaxanim.formats.files import check_writable, staged
 
 if TYPE_CHECKING:
-    from jaxanim.fleet import Fleet
+    from jaxanim.runtime.sharding import Sharding
 
 
 def add_commands(commands: Commands) -> None:
@@ -27,7 +27,7 @@ def add_commands(commands: Commands) -> None:
         "--split",
         choices=("test", "validation", "all"),
         default="test",
-        help="all: every clip, arm work or not",
+        help="all: every clip, even those that trained the policy",
     )
     moving.add_argument("--quick", action="store_true", help="tracking alone")
     add_models(moving, generator=False)
@@ -51,7 +51,7 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
 
 
-def _begin(options: Namespace) -> "Fleet":
+def _begin(options: Namespace) -> "Sharding":
     if options.json:
         check_writable(options.json)
     if vars(options).get("output"):
@@ -62,40 +62,30 @@ def _begin(options: Namespace) -> "Fleet":
 def motion(options: Namespace) -> None:
     """Tracking, reaching and recovery on held-out arm work, in the learned model and the true simulator."""
     _begin(options)
-    from jaxanim import console
     from jaxanim.control.policy import load_controller
+    from jaxanim.data.clips import bias_of, clips_by_split
+    from jaxanim.data.dataset import Dataset
+    from jaxanim.data.splits import deal
     from jaxanim.evaluate import charts
-    from jaxanim.evaluate.motion import evaluate_motion
-    from jaxanim.train.clips import bias_of, clips_by_split, is_arm_work
-    from jaxanim.train.dataset import Dataset
+    from jaxanim.evaluate.motion import clips_to_score, evaluate_motion
+    from jaxanim.formats.checkpoint import open_checkpoint
+    from jaxanim.runtime import console
 
     policy, model = load_controller(options.policy, options.dynamics, options.body)
     dataset = Dataset.load(options.data) if options.data else None
     if dataset and dataset.body != model.body:
         raise InputError(f"{options.data} is for the {dataset.body.name} body. Add --body, or name a matching policy.")
-    splits = dataset.clips if dataset else clips_by_split(model.body, options.mocap)
-    clips = [
-        clip
-        for name in sorted(splits)
-        for clip in splits[name]
-        if options.split == "all" or (name == options.split and is_arm_work(model.body, clip))
-    ]
-    clips = [clip for clip in clips if len(clip.angles) > 3]  # jerk needs four frames
-    if not clips:
-        raise InputError(f"The {options.split} split holds no arm work. Give more recordings, or use --split all.")
+    splits = dataset.clips if dataset else clips_by_split(model.body, options.mocap)[0]
+    trained_on = open_checkpoint("policy", options.policy, options.body).label.get("clips")
+    if trained_on is None:
+        dealt = splits if dataset else deal(model.body, [clip for part in splits.values() for clip in part])
+        splits, trained_on = dealt, []
+    clips = clips_to_score(model.body, splits, options.split, trained_on)
     report = evaluate_motion(policy, model, clips, options.quick, bias_of(splits["train"]))
 
     def cell(name: str) -> str:
-        value = report.figures.get(name)
-        return (
-            ""
-            if value is None
-            else f"{value:g}"
-            if "episodes" in name
-            else f"{value:.2f}"
-            if "ratio" in name
-            else f"{value:.1%}"
-        )
+        form = "g" if "episodes" in name else ".2f" if "ratio" in name else ".1%"
+        return format(report.figures[name], form) if name in report.figures else ""
 
     names = dict.fromkeys(
         name.removesuffix("_true").removesuffix("_3d_baseline").removesuffix("_still") for name in report.figures
@@ -113,19 +103,19 @@ def pictures(options: Namespace) -> None:
     """Redraw each clip from its first frame, and score that against the real frames."""
     if options.frames < 1 or not 0 < options.seconds <= 60:
         raise InputError("--frames must be at least 1, and --seconds above 0 and at most 60.")
-    from jaxanim import console
     from jaxanim.evaluate.pictures import METHODS, compare
     from jaxanim.formats.video import frame_rate, write_video
-    from jaxanim.train.lpips import LPIPS
+    from jaxanim.runtime import console
+    from jaxanim.train.generator.lpips import LPIPS
 
     for clip in options.clips:
         frame_rate(clip)  # refuses an unreadable clip before any long work
-    fleet = _begin(options)
+    sharding = _begin(options)
     models, lpips, scores = load_models(options), LPIPS.load(), {}
     with staged(options.output, folder=True) if options.output else nullcontext() as draft:
         for number, clip in enumerate(console.track(options.clips, "Comparing")):
             try:
-                comparison = compare(models, clip, options.seconds, fleet)
+                comparison = compare(models, clip, options.seconds, sharding)
             except InputError as error:
                 console.say(f"Skipped {clip}: {error}")
                 continue
@@ -135,7 +125,7 @@ def pictures(options: Namespace) -> None:
                 write_video(draft / f"{number:02d}_{clip.stem}.mp4", [comparison.side_by_side()], size, comparison.fps)
         if not scores:
             raise InputError("No clip could be used. Each one's reason is above.")
-    means = {name: fmean(own[name] for own in scores.values()) for name in next(iter(scores.values()))}
+    means = {name: fmean(score[name] for score in scores.values()) for name in next(iter(scores.values()))}
     rows = (
         [name, f"{means['psnr' + suffix]:.2f}", f"{means['lpips' + suffix]:.4f}", f"{means['flicker' + suffix]:.2f}"]
         for suffix, name in METHODS.items()
@@ -159,13 +149,13 @@ def bench(options: Namespace) -> None:
         check_writable(options.plot)
     if options.trace:
         check_writable(options.trace, folder=True)
-    fleet = _begin(options)
+    sharding = _begin(options)
     import jax
 
     from jaxanim.bench.suite import run_bench
 
     jax.config.update("jax_enable_compilation_cache", False)  # so that compile times are cold
-    result = run_bench(fleet, options.body or "upper", options.quick, options.only, options.trace)
+    result = run_bench(sharding, options.body or "upper", options.quick, options.only, options.trace)
     tables.show(result)
     write_json(options.json, result)
     if options.plot:

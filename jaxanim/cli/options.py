@@ -2,17 +2,18 @@
 
 import json
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace, _SubParsersAction
+from argparse import SUPPRESS, ArgumentParser, Namespace, _ArgumentGroup, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from jaxanim.config import Settings
 from jaxanim.formats.files import staged
+from jaxanim.formats.validation import Strict
 
 if TYPE_CHECKING:
     from jaxanim.algorithm import Models
-    from jaxanim.fleet import Fleet
+    from jaxanim.runtime.sharding import Sharding
 
 Config = TypeVar("Config", bound=Settings)
 Commands = _SubParsersAction
@@ -37,18 +38,19 @@ def add_hosts(parser: ArgumentParser) -> None:
     group.add_argument("--rank", type=int, metavar="K", help="from 0")
 
 
-def start_device(options: Namespace, every_host: bool = False) -> "Fleet":
-    from jaxanim import devices
-    from jaxanim.fleet import Fleet
+def start_device(options: Namespace, every_host: bool = False) -> "Sharding":
+    from jaxanim.runtime import devices
+    from jaxanim.runtime.cache import keep_compiled_programs
+    from jaxanim.runtime.sharding import Sharding
 
     given = options.coordinator, options.hosts, options.rank
     cluster = devices.Cluster(given[0] or "", given[1] or 0, -1 if given[2] is None else given[2])
     devices.use_device(options.device, options.devices, cluster if given != (None,) * 3 else None)
-    devices.keep_compiled_programs()
-    fleet = Fleet.of(options.devices, every_host)
-    several = f", as {fleet.size} devices" if fleet.size > 1 else ""
+    keep_compiled_programs()
+    sharding = Sharding.of(options.devices, every_host)
+    several = f", as {sharding.size} devices" if sharding.size > 1 else ""
     print(f"Device: {devices.describe_device()}{several}", file=sys.stderr)
-    return fleet
+    return sharding
 
 
 def add_body(parser: ArgumentParser) -> None:
@@ -74,26 +76,32 @@ def load_models(options: Namespace) -> "Models":
     return Models.load(options.policy, options.generator, options.dynamics, options.body)
 
 
+def add_flags(parser: ArgumentParser | _ArgumentGroup, model: type[Strict], prefix: str = "") -> None:
+    """One for each field. The class parses and checks the values."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, Strict):
+            add_flags(parser, type(field.default), f"{name}.")
+            continue
+        text, form = field.description or "", {"action": "store_true"}
+        if field.default is not False:
+            text, form = text + f" (default: {field.default})" * (field.default is not None), {"metavar": "VALUE"}
+        flag, text = f"--{prefix}{name}".replace("_", "-"), text.replace("%", "%%")
+        parser.add_argument(flag, dest=_SETTING + prefix + name, default=SUPPRESS, help=text, **cast(Any, form))
+
+
+def given_flags(options: Namespace) -> dict[str, Any]:
+    """Of those from `add_flags`, by their fields' names."""
+    return {name.removeprefix(_SETTING): value for name, value in vars(options).items() if name.startswith(_SETTING)}
+
+
 def add_settings(parser: ArgumentParser, config: type[Settings]) -> None:
-    """`--config`, and a flag for each setting. The class parses and checks the values."""
     group = parser.add_argument_group("settings")
     group.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings; flags override it")
-
-    def add(settings: type[Settings], prefix: str) -> None:
-        for name, field in settings.model_fields.items():
-            if isinstance(field.default, Settings):
-                add(type(field.default), f"{name}.")
-            else:
-                text = f"{field.description or ''} (default: {field.default})".replace("%", "%%")
-                flag = f"--{prefix}{name}".replace("_", "-")
-                group.add_argument(flag, dest=_SETTING + prefix + name, default=SUPPRESS, metavar="VALUE", help=text)
-
-    add(config, "")
+    add_flags(group, config)
 
 
 def read_settings(options: Namespace, config: type[Config], base: Config | None = None) -> Config:
-    given = {name.removeprefix(_SETTING): value for name, value in vars(options).items() if name.startswith(_SETTING)}
-    return config.load(options.config, given, base)
+    return config.load(options.config, given_flags(options), base)
 
 
 def write_json(path: Path | None, values: dict[str, Any]) -> None:

@@ -30,24 +30,24 @@ def add_commands(commands: Commands) -> None:
 
 def serve(options: Namespace) -> None:
     """A local page on which you drag and push the person, and they respond."""
-    fleet = start_device(options)
+    sharding = start_device(options)
     from jaxanim.app import live, local
-    from jaxanim.person import Person
     from jaxanim.rig.marks import check_body
-    from jaxanim.scene import Scene
+    from jaxanim.rig.person import Person
+    from jaxanim.scene.scene import Scene
 
     Scene(size=options.size)
     person, models = Person.from_photo(options.photo) if options.photo else Person.example(), load_models(options)
     check_body(person.marks, models.dynamics.body)
-    studio = live.Studio(person, models, options.size, fleet)
+    studio = live.Studio(person, models, options.size, sharding)
     local.serve(live.live_application(studio, options.host), options.host, options.port)
 
 
 def study(options: Namespace) -> None:
     """A local page that asks people which of two methods' videos they prefer."""
-    from jaxanim import console
     from jaxanim.app import local
     from jaxanim.app.study import pages_of, study_application, tally
+    from jaxanim.runtime import console
 
     if options.tally:
         header = ("question", "method", "against", "preferred", "95% interval", "answers")

@@ -21,7 +21,7 @@ from jaxanim.errors import InputError, TrainingError
 from jaxanim.formats.files import check_run_folder, check_writable
 
 if TYPE_CHECKING:
-    from jaxanim.fleet import Fleet
+    from jaxanim.runtime.sharding import Sharding
     from jaxanim.train.run import Training
 
 
@@ -92,8 +92,8 @@ def dataset(options: Namespace) -> None:
     config = read_settings(options, DatasetConfig)
     check_writable(options.output, folder=True)
     start_device(options)
+    from jaxanim.data.simulate import dataset_from
     from jaxanim.motion.body import body_called
-    from jaxanim.train.simulate import dataset_from
 
     made = dataset_from(body_called(options.body), options.mocap, config)
     made.save(options.output)
@@ -108,15 +108,17 @@ def pairs(options: Namespace) -> None:
     """Turn videos and photos into the generator's training pairs."""
     check_writable(options.output, folder=True)
     start_device(options)
-    from jaxanim.train.pairs import save_pairs
-    from jaxanim.train.sources import general_pairs
+    from jaxanim.data.pairs import save_pairs
+    from jaxanim.data.sources import general_pairs
 
     train, validation = general_pairs(options.sources, options.stills, options.synthetic, abs(options.seed))
     save_pairs(options.output, train, validation)
     print(f"Wrote {options.output}: {len(train.kinds)} training and {len(validation.kinds)} validation pairs.")
 
 
-def _begin(options: Namespace, settings: type[Config], base: Config | None = None) -> tuple[dict[str, Config], "Fleet"]:
+def _begin(
+    options: Namespace, settings: type[Config], base: Config | None = None
+) -> tuple[dict[str, Config], "Sharding"]:
     """The runs' settings by the name of their folder in the output, which is empty for a run alone."""
     config = read_settings(options, settings, base)
     from jaxanim.train.sweep import variants
@@ -169,37 +171,41 @@ def _run(
 
 def dynamics(options: Namespace) -> None:
     """Train the model that predicts the next 2D state from 3D torques."""
-    configs, fleet = _begin(options, DynamicsConfig)
+    configs, sharding = _begin(options, DynamicsConfig)
+    from jaxanim.data.dataset import Dataset
+    from jaxanim.data.simulate import dataset_from
     from jaxanim.motion.body import body_called
-    from jaxanim.train.dataset import Dataset
     from jaxanim.train.dynamics import MEMORY_SETTINGS, dynamics_training
-    from jaxanim.train.simulate import dataset_from
 
     body = body_called(options.body)
     data = Dataset.load(options.data) if options.data else dataset_from(body, None, DatasetConfig(episodes=2048))
     if options.body and data.body.name != body.name:
         raise InputError(f"{options.data} is for the {data.body.name} body. Leave out --body.")
-    _run(options, configs, lambda group: dynamics_training(group[0], data, fleet), MEMORY_SETTINGS)
+    _run(options, configs, lambda group: dynamics_training(group[0], data, sharding), MEMORY_SETTINGS)
 
 
 def policy(options: Namespace) -> None:
     """Train a policy by PPO, then fine-tune it through the learned model."""
-    configs, fleet = _begin(options, PolicyConfig)
+    configs, sharding = _begin(options, PolicyConfig)
     from dataclasses import replace
 
     from jaxanim import envs
     from jaxanim.control.policy import load_controller
-    from jaxanim.train.policy import MEMORY_SETTINGS, policy_training, shape_of
+    from jaxanim.formats.checkpoint import open_checkpoint
+    from jaxanim.train.policy.training import MEMORY_SETTINGS, policy_training, shape_of
 
     start, model = load_controller(options.start, body=options.body) if options.start else (None, None)
     body = model.body.name if model else options.body
-    recipe = envs.recipe("all", options.backend, dynamics=options.dynamics, data=options.data, body=body)
+    spec = envs.env_spec("all", options.backend, dynamics=options.dynamics, data=options.data, body=body)
     if model and options.backend == "learned" and not options.dynamics:
-        recipe = replace(recipe, dynamics=model)
+        spec = replace(spec, dynamics=model, inherited_clips=())
+    if start:
+        earlier = open_checkpoint("policy", options.start).label.get("clips", [])
+        spec = replace(spec, inherited_clips=[*spec.inherited_clips, *earlier])
 
     def make(group: list[PolicyConfig]) -> "Training":
-        runs = [(own, replace(recipe, task=own.task, rewards=own.reward.model_dump())) for own in group]
-        return policy_training(runs, fleet, start)
+        runs = [(config, replace(spec, task=config.task, rewards=config.reward.model_dump())) for config in group]
+        return policy_training(runs, sharding, start)
 
     _run(options, configs, make, MEMORY_SETTINGS, shape_of)
 
@@ -229,11 +235,11 @@ def generator(options: Namespace) -> None:
     """Train the GAN that repairs the warped layers: for everyone, or with --video for one person."""
     if options.video and options.data:
         raise InputError("--video cannot be combined with --data. Give one of them.")
-    configs, fleet = _begin(options, GeneratorConfig, PERSONAL if options.video else None)
+    configs, sharding = _begin(options, GeneratorConfig, PERSONAL if options.video else None)
+    from jaxanim.data import sources
+    from jaxanim.data.pairs import load_pairs
     from jaxanim.picture.generator import Generator
-    from jaxanim.train import sources
-    from jaxanim.train.generator import MEMORY_SETTINGS, generator_training
-    from jaxanim.train.pairs import load_pairs
+    from jaxanim.train.generator.training import MEMORY_SETTINGS, generator_training
 
     fresh = options.start == "none" or not (options.start or options.video)
     start = None if fresh else Generator.load(options.start)
@@ -241,4 +247,4 @@ def generator(options: Namespace) -> None:
         pairs = sources.personal_pairs(options.video)
     else:
         pairs = load_pairs(options.data) if options.data else sources.general_pairs([], [], 8, 0)
-    _run(options, configs, lambda group: generator_training(group[0], *pairs, fleet, start), MEMORY_SETTINGS)
+    _run(options, configs, lambda group: generator_training(group[0], *pairs, sharding, start), MEMORY_SETTINGS)

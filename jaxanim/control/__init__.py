@@ -1,1 +1,1 @@
-"""What the body is asked to do: goals, pushes, rewards, environments and the policy."""
+"""Goals, pushes and the policy."""

@@ -21,16 +21,26 @@ class Cue(struct.PyTreeNode):
     """Standard normal to sample the policy, as the paper does; zero to take its mean."""
 
 
+def actuate(
+    dynamics: Dynamics,
+    figure: Figure,
+    character: Character,
+    action: Float[AnyArray, "dof"],
+    push: Float[AnyArray, "dof"],
+) -> Character:
+    """One step of the dynamics. A push, in N·m, may exceed the motors' limits, so it is added after they apply."""
+    return character.after(action, dynamics.step(figure, character.state, motor_torque(dynamics.body, action) + push))
+
+
 def advance(
     policy: Policy, dynamics: Dynamics, figure: Figure, portrait: Portrait, character: Character, cue: Cue
 ) -> Character:
     """One control step. `figure` is the body that moves; `portrait` is what the policy believes about it."""
     body, state = dynamics.body, character.state
-    action, notes = policy(observe(body, portrait, character, cue.goal), character.notes)
-    action += jnp.exp(policy.log_spread) * cue.noise
-    # A push may exceed the motors' limits, so it is added after they apply.
-    torque = motor_torque(body, action) + joint_torque(body, figure, state.memory.angles, cue.load)
-    return character.after(action, dynamics.step(figure, state, torque)).replace(notes=notes)
+    action, memory = policy(observe(body, portrait, character, cue.goal), character.policy_memory)
+    action += jnp.exp(policy.log_std) * cue.noise
+    push = joint_torque(body, figure, state.memory.angles, cue.load)
+    return actuate(dynamics, figure, character, action, push).replace(policy_memory=memory)
 
 
 def perform(

@@ -21,8 +21,8 @@ from jaxanim.motion.learned import Learned
 
 ACTION_SCALE = 0.25
 """The share of a motor's strength that an action of 1 asks for."""
-NOTES = 24
-_HABIT_RATE = 0.15
+MEMORY_SIZE = 24
+_MEAN_ACTION_RATE = 0.15
 """Per step. The running mean of its own actions tells the policy what it is holding up, and so how deep it is."""
 
 
@@ -48,17 +48,23 @@ class Character(struct.PyTreeNode):
     state: State
     earlier_change: Float[AnyArray, "*batch joint 2"]
     action: Float[AnyArray, "*batch dof"]
-    habit: Float[AnyArray, "*batch dof"]
-    notes: Float[AnyArray, "*batch note"]
+    mean_action: Float[AnyArray, "*batch dof"]
+    policy_memory: Float[AnyArray, "*batch memory"]
     """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
 
     @classmethod
     def still(cls, state: State, portrait: Portrait) -> "Character":
-        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(NOTES))
+        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE))
 
     def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
         action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)
-        return Character(state, self.state.change, action, self.habit + _HABIT_RATE * (action - self.habit), self.notes)
+        return Character(
+            state,
+            self.state.change,
+            action,
+            self.mean_action + _MEAN_ACTION_RATE * (action - self.mean_action),
+            self.policy_memory,
+        )
 
 
 def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
@@ -92,8 +98,8 @@ def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) ->
         state.pose[effectors],
         length(_soften(targets[NOW] - portrait.pose[effectors], 0.1)),
         bones(portrait.depth)[limbs - 1],
-        character.action - character.habit,
-        character.habit,
+        character.action - character.mean_action,
+        character.mean_action,
         portrait.action[~body.limbs.any(0)],
         _soften(gap, 0.6),
         _soften(gap - state.change[effectors], 0.08),
@@ -128,22 +134,22 @@ class Normaliser(struct.PyTreeNode):
 
 
 class _Heads(nn.Module):
-    """One dense layer, applied in blocks: PPO's loss then skips the notes, and the gradient of the observation."""
+    """One dense layer, applied in blocks: PPO's loss then skips the memory, and the gradient of the observation."""
 
     actions: int
 
     @nn.compact
     def __call__(self, *features: Float[Array, "_"]) -> list[Array]:
-        outputs, ends = self.actions + 2 * NOTES, np.cumsum([len(own) for own in features])
+        outputs, ends = self.actions + 2 * MEMORY_SIZE, np.cumsum([len(feature) for feature in features])
         kernel = self.param("kernel", nn.initializers.normal(0.003), (ends[-1], outputs))
         bias, kernels = self.param("bias", nn.initializers.zeros, (outputs,)), jnp.split(kernel, ends[:-1])
         return [
-            bias[part] + total(own @ weights[:, part] for own, weights in zip(features, kernels, strict=True))
+            bias[part] + total(feature @ weights[:, part] for feature, weights in zip(features, kernels, strict=True))
             for part in np.s_[: self.actions, self.actions :]
         ]
 
 
-class Actor(nn.Module):
+class PolicyNetwork(nn.Module):
     """A gated MLP: a good controller multiplies errors by gains that depend on the pose."""
 
     actions: int
@@ -151,38 +157,38 @@ class Actor(nn.Module):
 
     @nn.compact
     def __call__(
-        self, observation: Float[Array, "observation"], notes: Float[AnyArray, "note"]
-    ) -> tuple[Float[Array, "dof"], Float[Array, "note"]]:
-        given = flat(observation, 2 * notes)
+        self, observation: Float[Array, "observation"], memory: Float[AnyArray, "memory"]
+    ) -> tuple[Float[Array, "dof"], Float[Array, "memory"]]:
+        given = flat(observation, 2 * memory)
         hidden = nn.silu(nn.Dense(self.width)(given))
         gain, signal = jnp.split(nn.Dense(self.width)(hidden), [self.width // 2])
         gated = gain * nn.Dense(self.width // 2)(given)
         hidden = nn.silu(nn.Dense(self.width)(flat(nn.silu(signal), 0.5 * gated)))
-        action, memory = _Heads(self.actions, name="Dense_4")(hidden, gated, 0.3 * given)
-        written, openness = jnp.split(memory, 2)
-        return action, nn.sigmoid(openness - 1) * (nn.tanh(written) - notes) + notes
+        action, gates = _Heads(self.actions, name="Dense_4")(hidden, gated, 0.3 * given)
+        written, openness = jnp.split(gates, 2)
+        return action, nn.sigmoid(openness - 1) * (nn.tanh(written) - memory) + memory
 
 
 class Policy(struct.PyTreeNode):
-    network: Actor = struct.field(pytree_node=False)
+    network: PolicyNetwork = struct.field(pytree_node=False)
     params: dict[str, Any]
-    log_spread: Float[AnyArray, "dof"]
+    log_std: Float[AnyArray, "dof"]
     """Of the Gaussian that PPO explores with."""
     normaliser: Normaliser
 
     def __call__(
-        self, observation: Float[AnyArray, "observation"], notes: Float[AnyArray, "note"]
-    ) -> tuple[Float[Array, "dof"], Float[Array, "note"]]:
-        """The mean action, and the notes for the next step."""
-        return self.decide(self.normaliser(observation), notes)
+        self, observation: Float[AnyArray, "observation"], memory: Float[AnyArray, "memory"]
+    ) -> tuple[Float[Array, "dof"], Float[Array, "memory"]]:
+        """The mean action, and the memory for the next step."""
+        return self.decide(self.normaliser(observation), memory)
 
-    def decide(self, normalised: Float[Array, "observation"], notes: Float[AnyArray, "note"]) -> tuple[Array, Array]:
-        return cast(tuple, self.network.apply({"params": self.params}, normalised, notes))
+    def decide(self, normalised: Float[Array, "observation"], memory: Float[AnyArray, "memory"]) -> tuple[Array, Array]:
+        return cast(tuple, self.network.apply({"params": self.params}, normalised, memory))
 
     def weights(self) -> dict[str, Any]:
         return {
             "params": self.params,
-            "log_spread": self.log_spread,
+            "log_spread": self.log_std,
             "normaliser": dict(vars(self.normaliser)),
         }
 
@@ -197,7 +203,7 @@ def load_controller(
     """
     checkpoint = open_checkpoint("policy", path, body and body_called(body).name)
     weights, label = checkpoint.arrays(), checkpoint.label
-    network = Actor(len(weights["log_spread"]), label["config"]["width"])
+    network = PolicyNetwork(len(weights["log_spread"]), label["config"]["width"])
     policy = Policy(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]))
     if label["dynamics"]:
         if dynamics and open_checkpoint("dynamics", dynamics).label["fingerprint"] != label["dynamics"]["fingerprint"]:

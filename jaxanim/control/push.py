@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
 
 from jaxanim.arrays import AnyArray
 from jaxanim.motion.body import CONTROL_HZ, Body
@@ -22,6 +23,16 @@ class Load(struct.PyTreeNode):
     @classmethod
     def none(cls, body: Body, *batch: int) -> "Load":
         return cls(*np.zeros((2, *batch, len(body.joints), 3), np.float32))
+
+    def add_force(self, joint: int, force: ArrayLike, start: float, seconds: float) -> None:
+        """In place, along the picture's axes, on a load that has a row for each step."""
+        np.asarray(self.forces)[:, joint, :2] += self._during(force, start, seconds)
+
+    def add_torque(self, joint: int, torque: ArrayLike, start: float, seconds: float) -> None:
+        np.asarray(self.torques)[:, joint] += self._during(torque, start, seconds)
+
+    def _during(self, size: ArrayLike, start: float, seconds: float) -> Float[np.ndarray, "step axis"]:
+        return np.outer(overlap(np.arange(len(self.forces)), start, seconds), np.asarray(size))
 
 
 def overlap(step: AnyArray, start: AnyArray | float, seconds: AnyArray | float) -> AnyArray:

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray, flat
+from jaxanim.data.simulate import reproduce
 from jaxanim.motion import fit, posture
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Figure, film
 from jaxanim.motion.kinematics import keypoints, keypoints_of_motion
-from jaxanim.train.simulate import reproduce
 
 # The prior and inertia are tuned on the validation split, for the least wrist error.
 WRIST_ERROR = 0.005

@@ -13,7 +13,7 @@ from jaxanim.evaluate.trials import distance
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.rig.raster import mark
-from jaxanim.video import TARGET_GREEN, WRIST_RED
+from jaxanim.video.video import TARGET_GREEN, WRIST_RED
 
 METHODS = {
     "": "learned model",
@@ -25,7 +25,7 @@ _PANEL, _TORSO_PX = 320, 84
 
 
 def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
-    takes, chart = report.takes, Chart((14, 3.6), layout="constrained")
+    trials, chart = report.trials, Chart((14, 3.6), layout="constrained")
     parts = {
         "Effectors": body.effector_index,
         "Elbows and knees" if body.grounded.any() else "Elbows": body.limb_joints[:, 1],
@@ -36,8 +36,8 @@ def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
     replay.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     for axes, (title, joints) in zip(panels, parts.items(), strict=True):
         for suffix, name in METHODS.items():
-            errors = distance(report.poses[suffix], takes.pose)[..., joints].mean(axis=-1)
-            means = np.ma.array(errors, mask=~takes.real).mean(axis=0)
+            errors = distance(report.poses[suffix], trials.pose)[..., joints].mean(axis=-1)
+            means = np.ma.array(errors, mask=~trials.real).mean(axis=0)
             axes.plot(np.arange(1, len(means)) / CONTROL_HZ, means[1:], label=name)
         axes.set(title=title, xlabel="seconds", ylabel="error, share of torso length", yscale="log")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
@@ -62,17 +62,17 @@ def _panel(body: Body, title: str, pose: np.ndarray, targets: np.ndarray) -> Fra
 
 def write_comparisons(folder: Path, body: Body, report: MotionReport) -> None:
     """One video for each clip: its frontal trials in turn."""
-    takes = report.takes
-    shown = {"recording": takes.pose} | {
+    trials = report.trials
+    shown = {"recording": trials.pose} | {
         METHODS[suffix]: report.poses[suffix] for suffix in ("", "_true", "_3d_baseline")
     }
 
     def frames(trial: int) -> Iterator[Frame]:
-        for frame in np.flatnonzero(takes.real[trial]):
-            targets = takes.pose[trial, frame, body.effector_index]
+        for frame in np.flatnonzero(trials.real[trial]):
+            targets = trials.pose[trial, frame, body.effector_index]
             yield np.hstack([_panel(body, title, poses[trial, frame], targets) for title, poses in shown.items()])
 
-    for number, name in enumerate(dict.fromkeys(takes.names)):
-        trials = np.flatnonzero((np.array(takes.names) == name) & (takes.cast.figure.camera.yaw == 0))
+    for number, name in enumerate(dict.fromkeys(trials.names)):
+        frontal = np.flatnonzero((np.array(trials.names) == name) & (trials.subjects.figure.camera.yaw == 0))
         path = folder / f"{number:02d}_{Path(name).name.partition('.')[0]}.mp4"
-        write_video(path, map(frames, trials.tolist()), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)
+        write_video(path, map(frames, frontal.tolist()), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)

@@ -1,14 +1,17 @@
 """`evaluate motion`: every figure about a policy and its dynamics model."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from jaxanim import console
 from jaxanim.control.policy import Policy
+from jaxanim.data.clips import SHORTEST_FRAMES
+from jaxanim.data.splits import Splits, is_arm_work, performance
+from jaxanim.errors import InputError
 from jaxanim.evaluate import tasks
 from jaxanim.evaluate.tracking import (
-    Takes,
+    Trials,
     measure_conditions,
     measure_keypoints,
     measure_planting,
@@ -16,18 +19,35 @@ from jaxanim.evaluate.tracking import (
     replay_errors,
 )
 from jaxanim.motion.bias import Bias
-from jaxanim.motion.body import CONTROL_HZ
+from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.learned import Learned
 from jaxanim.motion.retarget import Clip
+from jaxanim.runtime import console
 
 
 @dataclass(frozen=True)
 class MotionReport:
     figures: dict[str, float]
-    takes: Takes
+    trials: Trials
     poses: dict[str, np.ndarray]
     """Each method's tracking, by its figures' suffix."""
     replay_errors: np.ndarray
+
+
+def clips_to_score(body: Body, splits: Splits, split: str, trained_on: Collection[str]) -> list[Clip]:
+    """A split's arm work, less what trained the policy. `all` asks for every clip, whatever it is."""
+    clips = [clip for name in sorted(splits) if split in (name, "all") for clip in splits[name]]
+    clips = [
+        clip for clip in clips if len(clip.angles) >= SHORTEST_FRAMES and (split == "all" or is_arm_work(body, clip))
+    ]
+    seen = {clip.name for clip in clips if performance(clip.name) in trained_on}
+    if seen:
+        console.say(
+            f"{len(seen)} clips trained this policy, {'and are scored' if split == 'all' else 'so are left out'}."
+        )
+    if not (clips := [clip for clip in clips if split == "all" or clip.name not in seen]):
+        raise InputError(f"The {split} split holds no unseen arm work. Give more recordings, or use --split all.")
+    return clips
 
 
 def evaluate_motion(
@@ -35,23 +55,23 @@ def evaluate_motion(
 ) -> MotionReport:
     """`quick` measures tracking alone."""
     rng = np.random.default_rng(0)
-    takes = Takes.of(rng, model.body, clips, bias)
-    figures, poses = measure_tracking(policy, model, takes)
-    replay = replay_errors(model, takes)
+    trials = Trials.of(rng, model.body, clips, bias)
+    figures, poses = measure_tracking(policy, model, trials)
+    replay = replay_errors(model, trials)
     figures |= {"replay_error_200ms": replay[CONTROL_HZ // 5 - 1], "replay_error_1s": replay[-1]}
     if model.body.grounded.any():
-        figures |= measure_planting(policy, model, takes)
+        figures |= measure_planting(policy, model, trials)
     if bias:
-        figures |= measure_keypoints(model, takes, clips)
+        figures |= measure_keypoints(model, trials, clips)
     if not quick:
-        cast, targets = tasks.held_out_poses(rng, model.body, takes, count=250)
+        subjects, targets = tasks.held_out_poses(rng, model.body, trials, count=250)
         measures = [
-            lambda: measure_conditions(rng, policy, model, takes),
-            lambda: tasks.measure_reaching(policy, model, cast, targets),
-            lambda: tasks.measure_pushes(rng, policy, model, cast),
-            lambda: tasks.measure_drift(policy, model, cast[:40]),
-            lambda: tasks.measure_abuse(rng, policy, model, cast, episodes=10_000),
+            lambda: measure_conditions(rng, policy, model, trials),
+            lambda: tasks.measure_reaching(policy, model, subjects, targets),
+            lambda: tasks.measure_pushes(rng, policy, model, subjects),
+            lambda: tasks.measure_drift(policy, model, subjects[:40]),
+            lambda: tasks.measure_abuse(rng, policy, model, subjects, episodes=10_000),
         ]
         for measure in console.track(measures, "Measuring"):
             figures |= measure()
-    return MotionReport({name: float(value) for name, value in figures.items()}, takes, poses, replay)
+    return MotionReport({name: float(value) for name, value in figures.items()}, trials, poses, replay)

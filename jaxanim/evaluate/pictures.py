@@ -12,17 +12,17 @@ from jaxtyping import UInt8
 
 from jaxanim.algorithm import Models
 from jaxanim.arrays import singles
-from jaxanim.fleet import Fleet
+from jaxanim.data.video_pairs import Crop, Shot
 from jaxanim.formats.video import frame_rate, read_timed
-from jaxanim.moves import Track
-from jaxanim.person import Person
 from jaxanim.picture.generator import SIDE
-from jaxanim.picture.painter import Painter
-from jaxanim.restage import Crop, Shot
+from jaxanim.rig.person import Person
 from jaxanim.rig.raster import sample
-from jaxanim.scene import Scene
-from jaxanim.train.lpips import LPIPS
-from jaxanim.video import Video
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.moves import Track
+from jaxanim.scene.scene import Scene
+from jaxanim.train.generator.lpips import LPIPS
+from jaxanim.video.chunks import draw_chunks
+from jaxanim.video.video import Video
 
 CROP_TORSOS = 3.0
 METHODS = {
@@ -55,7 +55,8 @@ class Comparison:
         for suffix, frames in self.drawn.items():
             drawn = frames[chosen] / np.float32(255)
             gaps = [
-                _between(lpips, _features(lpips, own[None]), truth) for own, truth in zip(drawn, truths, strict=True)
+                _between(lpips, _features(lpips, frame[None]), truth)
+                for frame, truth in zip(drawn, truths, strict=True)
             ]
             figures[f"psnr{suffix}"] = float(-10 * np.log10(np.mean((drawn - real) ** 2) + 1e-10))
             figures[f"lpips{suffix}"] = float(np.mean(gaps))
@@ -76,7 +77,7 @@ def flicker(frames: Frames) -> float:
     return float(np.mean(errors))
 
 
-def compare(models: Models, clip: Path, seconds: float, fleet: Fleet) -> Comparison:
+def compare(models: Models, clip: Path, seconds: float, sharding: Sharding) -> Comparison:
     """Over the clip's first `seconds`, leaving out frames in which nobody is found."""
     fps, body = frame_rate(clip), models.dynamics.body
     shot = Shot.of(body, itertools.takewhile(lambda timed: timed[0] < seconds, read_timed(clip)))
@@ -86,8 +87,8 @@ def compare(models: Models, clip: Path, seconds: float, fleet: Fleet) -> Compari
         shot.poses_of(person, 0),
     )
     paths = (np.column_stack([times, poses[:, end]]) for end in body.effector_index)
-    video = Video(person, Scene(Track(*paths), seconds=times[-1] + 2 / fps, fps=fps), models, fleet)
-    numbers, real = np.round(times * fps).astype(int), np.stack([crop(frame) for frame in shot.frames])
+    video = Video(person, Scene(Track(*paths), seconds=times[-1] + 2 / fps, fps=fps), models, sharding)
+    numbers, real = np.round(times * fps).astype(int), np.stack([crop.picture(frame) for frame in shot.frames])
     given = {
         "": (models.generator, poses, shot.depths),
         "_layers": (None, poses, shot.depths),
@@ -95,7 +96,7 @@ def compare(models: Models, clip: Path, seconds: float, fleet: Fleet) -> Compari
     }
     rig = crop.rig(person, body)
     drawn = {
-        suffix: Painter(rig.replace(depth=singles(depths[0])), generator, fleet).frames(crop.points(own), depths)
-        for suffix, (generator, own, depths) in given.items()
+        suffix: draw_chunks(generator, rig.replace(depth=singles(depths[0])), crop(keypoints), depths, sharding)
+        for suffix, (generator, keypoints, depths) in given.items()
     }
     return Comparison(real, drawn | {"_frozen": np.broadcast_to(real[0], real.shape)}, fps)

@@ -8,9 +8,9 @@ from jaxanim.arrays import take
 from jaxanim.control.goal import within_reach
 from jaxanim.control.paths import reach_paths
 from jaxanim.control.policy import Policy
-from jaxanim.control.push import Load, overlap
-from jaxanim.evaluate.tracking import Takes
-from jaxanim.evaluate.trials import WORLDS, Cast, Script, distance, in_model
+from jaxanim.control.push import Load
+from jaxanim.evaluate.tracking import Trials
+from jaxanim.evaluate.trials import WORLDS, Request, Subjects, distance, in_model
 from jaxanim.motion import variety
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import film
@@ -24,31 +24,35 @@ _PUSH_LEVELS = (1 / 3, 2 / 3, 1.0)
 """Shares of a firm push."""
 
 
-def _moments(rng: np.random.Generator, takes: Takes, trials: np.ndarray) -> np.ndarray:
-    return rng.integers(takes.real.sum(axis=1)[trials])
+def _moments(rng: np.random.Generator, trials: Trials, chosen: np.ndarray) -> np.ndarray:
+    return rng.integers(trials.real.sum(axis=1)[chosen])
 
 
-def held_out_poses(rng: np.random.Generator, body: Body, takes: Takes, count: int) -> tuple[Cast, np.ndarray]:
+def held_out_poses(rng: np.random.Generator, body: Body, trials: Trials, count: int) -> tuple[Subjects, np.ndarray]:
     """People in random moments of their recordings, and their recorded wrists at other moments."""
-    trials = rng.choice(len(takes.real), count, p=takes.real.sum(axis=1) / takes.real.sum())
-    cast = Cast.sight(
-        rng, body, take(takes.cast.figure, trials), takes.angles[trials, _moments(rng, takes, trials)], takes.cast.bias
+    chosen = rng.choice(len(trials.real), count, p=trials.real.sum(axis=1) / trials.real.sum())
+    subjects = Subjects.sight(
+        rng,
+        body,
+        take(trials.subjects.figure, chosen),
+        trials.angles[chosen, _moments(rng, trials, chosen)],
+        trials.subjects.bias,
     )
-    return cast, takes.pose[trials, _moments(rng, takes, trials)][:, body.effector_index]
+    return subjects, trials.pose[chosen, _moments(rng, trials, chosen)][:, body.effector_index]
 
 
-def _holding(body: Body, cast: Cast, frames: int) -> np.ndarray:
-    return np.repeat(cast.pose[:, None, body.effector_index], frames, axis=1)
+def _holding(body: Body, subjects: Subjects, frames: int) -> np.ndarray:
+    return np.repeat(subjects.pose[:, None, body.effector_index], frames, axis=1)
 
 
-def measure_reaching(policy: Policy, model: Learned, cast: Cast, targets: np.ndarray) -> dict[str, float]:
+def measure_reaching(policy: Policy, model: Learned, subjects: Subjects, targets: np.ndarray) -> dict[str, float]:
     """A target is reached if the wrist is within 2% of it from 1.5 s to 3 s."""
     body, seconds = model.body, np.arange(_FRAMES) / CONTROL_HZ
-    people = zip(np.asarray(cast.figure.scales), cast.pose, targets, strict=True)
-    script = Script(np.stack([reach_paths(body, *person, seconds) for person in people]))
+    people = zip(np.asarray(subjects.figure.scales), subjects.pose, targets, strict=True)
+    request = Request(np.stack([reach_paths(body, *person, seconds) for person in people]))
     figures: dict[str, float] = {}
     for suffix, world in WORLDS.items():
-        wrists = world(policy, model, cast, script).pose[:, _DEADLINE:, body.effector_index]
+        wrists = world(policy, model, subjects, request).pose[:, _DEADLINE:, body.effector_index]
         worst = distance(wrists, targets[:, None]).max(axis=1)
         figures |= {
             f"reach_success{suffix}": (worst <= _REACHED).mean(),
@@ -57,22 +61,23 @@ def measure_reaching(policy: Policy, model: Learned, cast: Cast, targets: np.nda
     return figures
 
 
-def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
+def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, subjects: Subjects) -> dict[str, float]:
     """Each person holds their wrists still, and is pushed at one joint in one direction, at three strengths."""
-    body, trials = model.body, np.arange(len(cast.pose))
+    body, trials = model.body, np.arange(len(subjects.pose))
     firm = variety.firm_pushes(body)
     joints = np.resize(np.flatnonzero(firm), len(trials))
     bearings = rng.uniform(0, 2 * np.pi, len(trials))
     directions = np.stack([np.cos(bearings), np.sin(bearings)], axis=1)
-    during = overlap(np.arange(_FRAMES), _PUSH_FRAME / CONTROL_HZ, variety.PUSH_SECONDS)
     watched = (joints[:, None] == np.arange(len(firm))) | np.isin(body.joints, body.effectors)
     figures, peaks = {}, {}
     for suffix, world in WORLDS.items():
         runs = []
         for level in _PUSH_LEVELS:
             load = Load.none(body, len(trials), _FRAMES)
-            load.forces[trials, :, joints, :2] = (level * firm[joints, None] * directions)[:, None] * during[:, None]
-            pose = world(policy, model, cast, Script(_holding(body, cast, _FRAMES), load=load)).pose
+            for trial, (joint, direction) in enumerate(zip(joints.tolist(), directions, strict=True)):
+                force = level * firm[joint] * direction
+                take(load, trial).add_force(joint, force, _PUSH_FRAME / CONTROL_HZ, variety.PUSH_SECONDS)
+            pose = world(policy, model, subjects, Request(_holding(body, subjects, _FRAMES), load=load)).pose
             runs.append(pose[:, _PUSH_FRAME:] - pose[:, _PUSH_FRAME, None])
         shifts = np.stack(runs)  # level, trial, frame, joint, xy
         left = np.linalg.norm(shifts[:, :, _DEADLINE:], axis=-1).max(axis=2) * watched
@@ -85,31 +90,35 @@ def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, cas
     return figures | {"push_deflection_gap": np.abs(peaks[""] - peaks["_true"]).sum() / peaks["_true"].sum()}
 
 
-def measure_drift(policy: Policy, model: Learned, cast: Cast) -> dict[str, float]:
+def measure_drift(policy: Policy, model: Learned, subjects: Subjects) -> dict[str, float]:
     """How far keypoints move in a minute with no goal: from the first frame, and after settling for 2 s."""
-    script = Script(_holding(model.body, cast, 60 * CONTROL_HZ), active=model.body.grounded[None])
+    request = Request(_holding(model.body, subjects, 60 * CONTROL_HZ), active=model.body.grounded[None])
     figures: dict[str, float] = {}
     for suffix, world in WORLDS.items():
-        pose = world(policy, model, cast, script).pose[:, :, 1:]
+        pose = world(policy, model, subjects, request).pose[:, :, 1:]
         figures[f"hold_error{suffix}"] = distance(pose[:, -1], pose[:, 0]).mean()
         figures[f"hold_drift{suffix}"] = distance(pose[:, -1], pose[:, 2 * CONTROL_HZ]).mean()
     return figures
 
 
 def measure_abuse(
-    rng: np.random.Generator, policy: Policy, model: Learned, cast: Cast, episodes: int
+    rng: np.random.Generator, policy: Policy, model: Learned, subjects: Subjects, episodes: int
 ) -> dict[str, float]:
     """Targets that leap about far out of reach, under forces and torques of up to thousands of times a firm push."""
-    body, count, broken, stretch = model.body, len(cast.pose), 0, 0.0
+    body, count, broken, stretch = model.body, len(subjects.pose), 0, 0.0
     rounds = -(-episodes // count)
     for _ in range(rounds):
         draw = partial(_wild, rng, count)
-        path = within_reach(body, np.asarray(cast.figure.scales), cast.pose, draw(len(body.effectors), 2, top=2))
+        path = within_reach(
+            body, np.asarray(subjects.figure.scales), subjects.pose, draw(len(body.effectors), 2, top=2)
+        )
         load = Load(*(draw(len(body.joints), 3, top=6).astype(np.float32) for _ in range(2)))
-        state = in_model(policy, model, cast, Script(path, rng.random((count, len(body.effectors))) < 0.8, load=load))
+        state = in_model(
+            policy, model, subjects, Request(path, rng.random((count, len(body.effectors))) < 0.8, load=load)
+        )
         broken += (~np.isfinite(state.pose).all(axis=(1, 2, 3))).sum()
-        rigid = np.asarray(film(cast.lifted.figure.camera, state.memory.points))
-        drawn = state.pose / np.asarray(cast.lifted.size)[:, None, None, None]
+        rigid = np.asarray(film(subjects.lifted.figure.camera, state.memory.points))
+        drawn = state.pose / np.asarray(subjects.lifted.size)[:, None, None, None]
         excess = distance(drawn[:, :, 1:], drawn[:, :, body.parents]) - distance(
             rigid[:, :, 1:], rigid[:, :, body.parents]
         )

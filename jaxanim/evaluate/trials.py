@@ -22,7 +22,7 @@ from jaxanim.motion.simulator import Simulator
 
 
 @dataclass(frozen=True)
-class Cast:
+class Subjects:
     """People at the start of their trials: as they are, and as lifted from a noisy sighting of that moment."""
 
     figure: Figure
@@ -40,7 +40,7 @@ class Cast:
         figure: Figure,
         angles: Float[np.ndarray, "trial dof"],
         bias: Bias | None,
-    ) -> "Cast":
+    ) -> "Subjects":
         state = jax.jit(jax.vmap(partial(at_rest, body)))(figure, angles)
         pose, depth = (
             as_detected(bias, state.pose),
@@ -48,12 +48,12 @@ class Cast:
         )
         return cls(figure, angles, pose, lift_each(body, variety.sightings(rng, body, pose, depth[..., 2])), bias)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Cast":
-        return Cast(*take((self.figure, self.angles, self.pose, self.lifted), chosen), self.bias)
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Subjects":
+        return Subjects(*take((self.figure, self.angles, self.pose, self.lifted), chosen), self.bias)
 
 
 @dataclass(frozen=True)
-class Script:
+class Request:
     """What the trials ask for, in the true people's torso lengths."""
 
     path: Float[np.ndarray, "trial frame effector 2"]
@@ -64,7 +64,7 @@ class Script:
     def cues(self, body: Body, path: Float[np.ndarray, "trial frame effector 2"]) -> Cue:
         trials, frames, effectors, _ = path.shape
         active = np.broadcast_to(self.active, (trials, effectors))
-        goals = stack([goals_along(own, on[None], self.known) for own, on in zip(path, active, strict=True)])
+        goals = stack([goals_along(targets, on[None], self.known) for targets, on in zip(path, active, strict=True)])
         return Cue(
             goals,
             self.load or Load.none(body, trials, frames),
@@ -80,19 +80,21 @@ def _run(policy: Policy, dynamics: Dynamics, figure: Figure, angles: AnyArray, l
     return perform(policy, dynamics, figure, portrait, Character.still(start, portrait), cues)[1].state
 
 
-def in_model(policy: Policy, model: Learned, cast: Cast, script: Script) -> State:
+def in_model(policy: Policy, model: Learned, subjects: Subjects, request: Request) -> State:
     """The model knows only the lifted people. Its poses are mapped back onto the true ones'."""
-    lifted = cast.lifted
+    lifted = subjects.lifted
     origin, size = np.asarray(lifted.origin)[:, None, None], np.asarray(lifted.size)[:, None, None, None]
-    cues = script.cues(model.body, (script.path - origin) / size)
+    cues = request.cues(model.body, (request.path - origin) / size)
     states = jax.device_get(_run(policy, model, lifted.figure, lifted.angles, lifted, cues))
     return states.replace(pose=origin + size * states.pose)
 
 
-def in_simulator(policy: Policy, model: Learned, cast: Cast, script: Script) -> State:
+def in_simulator(policy: Policy, model: Learned, subjects: Subjects, request: Request) -> State:
     """The true people move. The policy sees their projected keypoints, and knows only the lifted people."""
-    cues = script.cues(model.body, script.path)
-    return jax.device_get(_run(policy, Simulator(model.body, cast.bias), cast.figure, cast.angles, cast.lifted, cues))
+    cues = request.cues(model.body, request.path)
+    return jax.device_get(
+        _run(policy, Simulator(model.body, subjects.bias), subjects.figure, subjects.angles, subjects.lifted, cues)
+    )
 
 
 WORLDS = {"": in_model, "_true": in_simulator}

@@ -22,13 +22,13 @@ def read_bvh(path: Path) -> Recording:
         offsets = np.tile(np.array(rests), (len(values), 1, 1))
         moves = np.zeros_like(offsets)
         rotations = np.tile(np.eye(3), (len(values), len(names), 1, 1))
-        columns = np.split(values, np.cumsum([len(own) for own in channels])[:-1], axis=1)
-        for node, (own, block) in enumerate(zip(channels, columns, strict=True)):
-            turns = [column for column, channel in enumerate(own) if channel[1:] == "ROTATION"]
+        columns = np.split(values, np.cumsum([len(kinds) for kinds in channels])[:-1], axis=1)
+        for node, (kinds, block) in enumerate(zip(channels, columns, strict=True)):
+            turns = [column for column, channel in enumerate(kinds) if channel[1:] == "ROTATION"]
             if turns:
-                order = "".join(own[column][0] for column in turns)
+                order = "".join(kinds[column][0] for column in turns)
                 rotations[:, node] = Rotation.from_euler(order, block[:, turns], degrees=True).as_matrix()
-            for column, channel in enumerate(own):
+            for column, channel in enumerate(kinds):
                 if channel[1:] == "POSITION":
                     moves[:, node, "XYZ".index(channel[0])] = block[:, column]
         # Most exporters' position channels replace the rest offset. Those that add to it stay near zero.

@@ -6,7 +6,6 @@ the folder that `train motion` writes its runs in.
 
 import hashlib
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ import numpy as np
 
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
+from jaxanim.runtime import patches
 
 VERSION = 1
 LABEL = "checkpoint.json"
@@ -33,8 +33,7 @@ def _orbax() -> Iterator[ModuleType]:
     context, host = orbax.Context(), jax.process_index()
     if jax.process_count() > 1:
         context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
-        # This one check of its `save` still calls on every host.
-        vars(sys.modules[orbax.save.__module__].execution)["_check_directory_consistency"] = lambda _: None
+        patches.let_one_host_save(orbax)
     with context:
         yield orbax
 
@@ -80,8 +79,8 @@ def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None 
     label = read_label(folder / LABEL, "checkpoint", VERSION, remedy=f"`jaxanim train {kind}`")
     if label["kind"] != kind:
         raise InputError(f"{path} holds a {label['kind']} checkpoint. Name a {kind} one.")
-    if body and (own := label["skeleton"]["name"]) != body:
-        raise InputError(f"{path} is for the {own} body. Use --body {own}, or other weights.")
+    if body and (stored := label["skeleton"]["name"]) != body:
+        raise InputError(f"{path} is for the {stored} body. Use --body {stored}, or other weights.")
     return Checkpoint(folder, label)
 
 

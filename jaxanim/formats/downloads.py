@@ -9,22 +9,10 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-import platformdirs
-
-from jaxanim import console
 from jaxanim.errors import InputError
 from jaxanim.formats.files import staged
-
-
-def cache_folder(name: str) -> Path:
-    """Private to this user: compiled programs are loaded from here."""
-    root = Path(os.environ.get("JAXANIM_CACHE") or platformdirs.user_cache_dir("jaxanim"))
-    folder = root / name
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the cache folder {folder}. Set JAXANIM_CACHE to a writable one.") from error
-    return folder
+from jaxanim.runtime import console
+from jaxanim.runtime.cache import cache_folder
 
 
 @dataclass(frozen=True)

@@ -82,9 +82,9 @@ def _value(parsed: Any, done: dict[int, Any]) -> Any:
     if id(parsed) in done:
         return done[id(parsed)]
     if isinstance(parsed, dict):
-        value: Any = {key: _value(own, done) for key, own in parsed.items()}
+        value: Any = {key: _value(item, done) for key, item in parsed.items()}
     elif isinstance(parsed, list | tuple):
-        value = [_value(own, done) for own in parsed]
+        value = [_value(item, done) for item in parsed]
     elif not isinstance(parsed, _Call):
         return parsed
     elif parsed.name == "encode":

@@ -39,7 +39,7 @@ def _points(values: Any, *shape: int) -> np.ndarray:
     return points
 
 
-def _own(arrays: dict[str, Any]) -> Named:
+def _named_joints(arrays: dict[str, Any]) -> Named:
     names = tuple(map(str, np.asarray(arrays["names"], str)))
     positions = _points(arrays["positions"], -1, len(names), 3)
     keypoints = np.asarray(arrays.get("keypoints", np.zeros((0, *positions.shape))))
@@ -51,8 +51,8 @@ def _own(arrays: dict[str, Any]) -> Named:
 def _detections(path: Path) -> tuple[dict, bool]:
     """From the data_2d file beside a data_3d one, and whether they are in COCO's order. Detected ones come first."""
     stem = path.stem.replace("data_3d", "data_2d")
-    found = sorted(path.parent.glob("data_2d*.npz"), key=lambda own: (own.stem.endswith("_gt"), own.name))
-    if not (found := [own for own in found if own.stem.startswith(stem)]):
+    found = sorted(path.parent.glob("data_2d*.npz"), key=lambda file: (file.stem.endswith("_gt"), file.name))
+    if not (found := [file for file in found if file.stem.startswith(stem)]):
         return {}, False
     arrays = read_npz(found[0])
     return arrays["positions_2d"], arrays.get("metadata", {}).get("layout_name") == "coco"
@@ -63,11 +63,11 @@ def _videopose(path: Path, subjects: dict[str, dict[str, np.ndarray]]) -> Named:
     for subject, actions in subjects.items():
         for action, stored in actions.items():
             positions = _points(stored[:, _OF_32] if stored.shape[1] == 32 else stored, -1, 17, 3)
-            found = [_points(own, -1, 17, 2) for own in detections.get(subject, {}).get(action, ())]
+            found = [_points(view, -1, 17, 2) for view in detections.get(subject, {}).get(action, ())]
             if coco:  # the joints that it lacks are never read
-                found = [own[:, [_COCO.get(joint, 0) for joint in H36M_JOINTS]] for own in found]
+                found = [view[:, [_COCO.get(joint, 0) for joint in H36M_JOINTS]] for view in found]
             frames = min(map(len, [positions, *found]))  # some videos outlast their recordings
-            views = tuple(View(own[:frames]) for own in found)
+            views = tuple(View(view[:frames]) for view in found)
             yield f"{subject}/{action}", Recording(H36M_JOINTS, positions[:frames], H36M_FPS, views=views)
 
 
@@ -98,7 +98,7 @@ def read_positions(path: Path) -> Named:
         if "positions_3d" in arrays:
             yield from _videopose(path, arrays["positions_3d"])
         else:
-            yield from _mmpose(arrays) if "imgname" in arrays else _own(arrays)
+            yield from _mmpose(arrays) if "imgname" in arrays else _named_joints(arrays)
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is in no known layout ({error}). Save `positions`, `names` and `fps`, as the docs show."

@@ -18,7 +18,7 @@ def _count(node: yaml.Node, counted: dict[int, int]) -> int:
         counted[id(node)] = MAX_VALUES  # which a node that holds itself then exceeds
         children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
-            children, seen = [own for pair in node.value for own in pair], set()
+            children, seen = [child for pair in node.value for child in pair], set()
             for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
                 if key.value in seen:
                     raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} a second time")

@@ -180,7 +180,7 @@ class Body:
         return -(self.chains @ self.of_bones("offset"))[:, 1]
 
     @cached_property
-    def twins(self) -> Int[np.ndarray, "bone"]:
+    def mirror_bones(self) -> Int[np.ndarray, "bone"]:
         """Each bone's mirror image; itself on the midline."""
         return self.index(*(other_side(bone.tip) for bone in self.bones)) - 1
 

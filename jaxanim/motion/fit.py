@@ -23,7 +23,7 @@ PHOTO_NEARNESS = 1 / 8
 DEPTH_ERROR = 0.15
 """Standard error of a detector's depth along one bone, in torso lengths."""
 YAW_SPREAD = 0.35
-TWIN_SPREAD = 0.03
+SYMMETRY_SPREAD = 0.03
 """Left and right bones agree in length to about this share."""
 
 
@@ -137,7 +137,7 @@ def lift(body: Body, sighting: Sighting) -> Lift:
             unnatural(body, angles),
             posture.intrusion(body, points) / RANGE_TOLERANCE,
             build,
-            (build - build[body.twins]) * variation / TWIN_SPREAD,
+            (build - build[body.mirror_bones]) * variation / SYMMETRY_SPREAD,
             yaw / YAW_SPREAD,
         )
 

@@ -114,7 +114,9 @@ def sighted_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "sa
             both = (_projection(recording.positions, view, list(nodes.values())), view.keypoints)
             ideal, real = (_from_pelvis(body, nodes, points) for points in both)
             torso = np.linalg.norm(ideal["neck"], axis=1)
-            pair = np.array([[own[joint] for joint in body.joints] for own in (ideal, real)]).transpose(2, 0, 1, 3)
+            pair = np.array([[points[joint] for joint in body.joints] for points in (ideal, real)]).transpose(
+                2, 0, 1, 3
+            )
             facing = (ideal["left_shoulder"] - ideal["right_shoulder"])[:, 0] > _FACING * torso
             usable = facing & (-ideal["neck"][:, 1] > 0.75 * torso) & np.isfinite(pair).all(axis=(1, 2, 3))
             samples.append((pair / torso[:, None, None, None])[usable])

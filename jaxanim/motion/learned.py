@@ -23,7 +23,7 @@ LARGEST_OFFSET = 0.1
 _ZERO = nn.initializers.zeros
 
 
-class Normaliser(struct.PyTreeNode):
+class TypicalSizes(struct.PyTreeNode):
     """Typical sizes in the training data."""
 
     velocity: Float[AnyArray, "dof"]
@@ -63,7 +63,7 @@ class AngleModel(nn.Module):
         points, pose = self.decode(figure, angles)
         return State(pose, jnp.zeros_like(pose), Memory(angles, jnp.zeros_like(angles), points))
 
-    def __call__(self, sizes: Normaliser, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
+    def __call__(self, sizes: TypicalSizes, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
         angles, velocity = state.memory.angles, state.memory.velocity
         sine, cosine = sincos(angles)
         spread = self.body.of_hinges("usual")[:, 1]
@@ -95,7 +95,7 @@ class PlainModel(nn.Module):
         return state.replace(memory=state.memory.replace(hidden=jnp.zeros((2, self.width))))
 
     @nn.compact
-    def __call__(self, sizes: Normaliser, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
+    def __call__(self, sizes: TypicalSizes, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
         assert state.memory.hidden is not None
         given = flat(2 * state.pose, state.change / sizes.change, torque / sizes.torque, figure.camera.yaw)
         features = nn.silu(nn.Dense(self.width)(given))
@@ -111,7 +111,7 @@ class Learned(struct.PyTreeNode):
 
     network: AngleModel | PlainModel = struct.field(pytree_node=False)
     params: dict[str, Any]
-    normaliser: Normaliser
+    normaliser: TypicalSizes
 
     @staticmethod
     def network_for(body: Body, config: DynamicsConfig) -> AngleModel | PlainModel:
@@ -126,7 +126,7 @@ class Learned(struct.PyTreeNode):
     @classmethod
     def from_weights(cls, label: dict[str, Any], weights: dict[str, Any]) -> "Learned":
         network = cls.network_for(Body.from_description(label["skeleton"]), DynamicsConfig(**label["config"]))
-        return cls(network, weights["params"], Normaliser(**weights["normaliser"]))
+        return cls(network, weights["params"], TypicalSizes(**weights["normaliser"]))
 
     def label(self) -> dict[str, Any]:
         """What `from_weights` needs beside the weights."""

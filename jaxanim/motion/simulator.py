@@ -12,10 +12,10 @@ from mujoco import rollout
 from scipy.spatial.transform import Rotation
 
 from jaxanim.arrays import AnyArray
-from jaxanim.devices import cores
 from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ, GRAVITY, TORSO_METRES, Body, Bone
 from jaxanim.motion.figure import Figure, State, at_rest, moved
+from jaxanim.runtime.devices import cores
 
 SUBSTEPS = 4
 ARMATURE = 0.02
@@ -72,13 +72,13 @@ def standard_model(body: Body) -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(mjcf(body))
 
 
-class Crowd:
+class BatchSimulator:
     """Many people, each with their own bone lengths."""
 
     def __init__(self, body: Body, scales: Float[np.ndarray, "person bone"]) -> None:
         self.models = [copy.copy(standard_model(body)) for _ in scales]
-        for model, own in zip(self.models, scales, strict=True):
-            for name, values in proportions(body, own).items():
+        for model, lengths in zip(self.models, scales, strict=True):
+            for name, values in proportions(body, lengths).items():
                 getattr(model, name)[1:] = values
         self.threads = [mujoco.MjData(standard_model(body)) for _ in range(cores())]
 
@@ -116,8 +116,8 @@ class Crowd:
 
 
 @lru_cache(maxsize=2)
-def _crowd(body: Body, scales: bytes) -> Crowd:
-    return Crowd(body, np.frombuffer(scales, np.float32).reshape(-1, len(body.bones)))
+def _batch_simulator(body: Body, scales: bytes) -> BatchSimulator:
+    return BatchSimulator(body, np.frombuffer(scales, np.float32).reshape(-1, len(body.bones)))
 
 
 class Simulator(struct.PyTreeNode):
@@ -136,7 +136,7 @@ class Simulator(struct.PyTreeNode):
     def step(self, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
         def roll(*arrays: AnyArray) -> list[np.ndarray]:
             scales, angles, velocity, torque = (np.asarray(part).reshape(-1, part.shape[-1]) for part in arrays)
-            after = _crowd(self.body, scales.tobytes()).roll(angles, velocity, torque[:, None])
+            after = _batch_simulator(self.body, scales.tobytes()).roll(angles, velocity, torque[:, None])
             return [part.reshape(arrays[1].shape).astype(np.float32) for part in after]
 
         now = [state.memory.angles, state.memory.velocity]

@@ -26,7 +26,7 @@ DETECTOR_ERROR = 0.015
 def figures(rng: np.random.Generator, body: Body, count: int) -> Figure:
     """Children to long-limbed adults, seen from the front to three-quarters, from 2 m to far away."""
     build = np.clip(rng.normal(size=(count, len(body.bones))), -2.5, 2.5)
-    build = (build + build[:, body.twins]) / np.where(body.twins == np.arange(len(body.bones)), 2, 2**0.5)
+    build = (build + build[:, body.mirror_bones]) / np.where(body.mirror_bones == np.arange(len(body.bones)), 2, 2**0.5)
     scales = np.exp(body.of_bones("variation") * (1.4 * build + 0.15 * rng.normal(size=build.shape)))
     camera = Camera(
         yaw=np.clip(rng.normal(0, 0.35, count), -0.9, 0.9),

@@ -10,13 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from jaxanim.arrays import AnyArray, length, settled, smoothstep, total
-from jaxanim.devices import on_cpu
-from jaxanim.fleet import Fleet
 from jaxanim.picture.generator import SIDE, Generator
 from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
 from jaxanim.picture.rig import INVENTED, Rig, coverage, unrest
 from jaxanim.picture.warp import warp
-from jaxanim.traced import kept
+from jaxanim.runtime.devices import on_cpu
 
 _SPARE = 0.25
 """How far below zero the texture of the generator's change reaches. No change is exactly level 51."""
@@ -65,14 +63,14 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
     wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
     wiped = settled(jnp.round(255 * wiped) / 255)
     added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
-    texture = pack([255 * own for own in (*added, wiped)])[None]
+    texture = pack([255 * channel for channel in (*added, wiped)])[None]
 
     def shader(x: Array, y: Array, words: Array) -> Array:
         *added, wiped = lookup(texture, 0, (x + 0.5) / factor - 0.5, (y + 0.5) / factor - 0.5)
         *colour, covered = unpack(words)
         mixed = (
-            own * (1 - wiped / 255) + (1 + _SPARE) * more - 255 * _SPARE
-            for own, more in zip(colour, added, strict=True)
+            channel * (1 - wiped / 255) + (1 + _SPARE) * more - 255 * _SPARE
+            for channel, more in zip(colour, added, strict=True)
         )
         return pack([*mixed, covered])
 
@@ -109,7 +107,10 @@ def generator_input(
     return jnp.stack([*colour, *drawing, _shrink(limbs), _shrink(bared), moved.max() * _shrink(body)], axis=-1)
 
 
-def _draw(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> UInt32[Array, "side side"]:
+def draw_frame(
+    rig: Rig, generator: Generator | None, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]
+) -> UInt32[Array, "side side"]:
+    """The window with the person in this pose. In the photo's own pose it is the photo, bit for bit."""
     canvas = layers(rig, keypoints, depth)
     if generator is None:
         return canvas
@@ -117,32 +118,25 @@ def _draw(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: Any
     return _repaired(canvas, generator, settled(generator_input(rig, keypoints, canvas)), hands)
 
 
-def draw(
-    rig: Rig,
-    generator: Generator | None,
-    keypoints: Float[AnyArray, "joint 2"],
-    depth: Float[AnyArray, "joint"],
-) -> UInt32[Array, "side side"]:
-    """The window with the person in this pose. In the photo's own pose it is the photo, bit for bit.
-
-    `pixels.rgb` unpacks it. Do that after a scan, not in it: XLA would compute each pixel once for every byte.
-    """
-    # On a CPU a batch is drawn one by one: each picture has its own tiles to visit.
-    return (jax.custom_batching.sequential_vmap(_draw) if on_cpu() else _draw)(rig, generator, keypoints, depth)
+def _unless_padding(rig: Rig, generator: Generator | None, keypoints: AnyArray, depth: AnyArray) -> Array:
+    return jax.lax.cond(
+        jnp.isnan(depth[0]), lambda: jnp.zeros_like(rig.photo), lambda: draw_frame(rig, generator, keypoints, depth)
+    )
 
 
-@partial(kept, statics=1)
-def draw_each(
-    fleet: Fleet,
+def draw_frames(
     rig: Rig,
     generator: Generator | None,
     keypoints: Float[AnyArray, "frame joint 2"],
     depth: Float[AnyArray, "frame joint"],
+    at_once: bool = False,
 ) -> UInt32[Array, "frame side side"]:
-    """Frames for poses that are already known, an equal share on each device."""
+    """One after another, or on an accelerator `at_once`. A pose of NaN is padding, which a CPU skips.
 
-    def share(actor: tuple[Rig, Generator | None], poses: tuple[AnyArray, AnyArray]) -> tuple[None, Array]:
-        one = partial(_draw, *actor)
-        return None, jax.lax.map(lambda pose: one(*pose), poses) if on_cpu() else jax.vmap(one)(*poses)
-
-    return fleet.map(share, (rig, generator), (keypoints, depth))[1]
+    `pixels.rgb` unpacks them. Do that after the loop, not in it: XLA would compute each pixel once for every byte.
+    """
+    # Even under `vmap`, a CPU draws one by one: each picture has its own tiles to visit.
+    one = partial(jax.custom_batching.sequential_vmap(_unless_padding) if on_cpu() else draw_frame, rig, generator)
+    if at_once and not on_cpu():
+        return jax.vmap(one)(keypoints, depth)
+    return jax.lax.map(lambda pose: one(*pose), (keypoints, depth))

@@ -41,7 +41,7 @@ def _blur(image: Array, *reaches: int) -> Array:
     for reach in reaches:
         for axis in (-3, -2):
             side = image.shape[axis]
-            padding = [(reach, reach) if own == image.ndim + axis else (0, 0) for own in range(image.ndim)]
+            padding = [(reach, reach) if padded == image.ndim + axis else (0, 0) for padded in range(image.ndim)]
             wide = jnp.pad(image, padding, mode="edge")
             image = settled(
                 (2 * image + sum(jax.lax.slice_in_dim(wide, n, n + side, axis=axis) for n in (0, 2 * reach))) / 4

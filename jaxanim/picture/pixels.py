@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+import cv2
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int, UInt8, UInt32
 
 from jaxanim.arrays import AnyArray, settled
-from jaxanim.devices import on_cpu
+from jaxanim.runtime.devices import on_cpu
 
 TILE = 32
 Channels = list[Array]
@@ -25,7 +27,12 @@ def pack(channels: Channels) -> UInt32[Array, "..."]:
     return levels[0] | levels[1] << 8 | levels[2] << 16 | levels[3] << 24
 
 
-def rgb(words: UInt32[Array, "*batch"]) -> UInt8[Array, "*batch 3"]:
+def pack_pixels(colour: UInt8[np.ndarray, "side side 3"], fourth: np.ndarray) -> UInt32[np.ndarray, "side side"]:
+    """As `pack`, on the host."""
+    return cv2.merge([colour, fourth.astype(np.uint8)]).view(np.uint32)[..., 0]
+
+
+def rgb(words: UInt32[AnyArray, "*batch"]) -> UInt8[Array, "*batch 3"]:
     return jax.lax.bitcast_convert_type(words, jnp.uint8)[..., :3]
 
 

@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, UInt32
+from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
 from jaxanim.arrays import AnyArray, length, smoothstep
 from jaxanim.motion.body import Body
-from jaxanim.picture.pixels import Channels, pack
+from jaxanim.picture.pixels import Channels, pack, pack_pixels
 
 INVENTED = 128
 
@@ -39,8 +39,13 @@ class Rig(struct.PyTreeNode):
     rest: UInt32[AnyArray, "*batch side side"]
     """The layers drawn in the photo's own pose, which differs from the photo at edges and fills.
 
-    A `Painter` sets it. Until then it is the photo, so that the layers are drawn as they are.
+    `with_rest` sets it. Until then it is the photo, so that the layers are drawn as they are.
     """
+
+
+def with_rest(rig: Rig, window: UInt8[np.ndarray, "side side 3"]) -> Rig:
+    """`window` is this rig, fresh from `assemble`, drawn in the photo's pose."""
+    return rig.replace(rest=pack_pixels(window, np.zeros(window.shape[:2], np.uint8)))
 
 
 def unrest(

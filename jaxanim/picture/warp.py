@@ -23,7 +23,7 @@ def _raised(rig: Rig, keypoints: Array, low: float, high: float) -> Float[Array,
     """How much of its way from `low` to `high` below the shoulder each elbow has come, outwards and down."""
     roots, middles, _ = rig.body.limb_joints.T
     before, now = (
-        smoothstep(low, high, (own[middles, 1] - own[roots, 1]) / rig.torso) for own in (rig.keypoints, keypoints)
+        smoothstep(low, high, (pose[middles, 1] - pose[roots, 1]) / rig.torso) for pose in (rig.keypoints, keypoints)
     )
     return ((now - before) * ~rig.body.grounded)[:, None] * _sided(rig)
 
@@ -35,10 +35,10 @@ def _sided(rig: Rig) -> Float[AnyArray, "effector 2"]:
 
 def _by_hips(rig: Rig, keypoints: Array, x: Array, y: Array) -> list[Array]:
     """Where points lay in the photo if they go with the pelvis, and below it with the thighs, fanning between them."""
-    still = [own + rig.keypoints[0, n] - keypoints[0, n] for n, own in enumerate((x, y))]
+    still = [coordinate + rig.keypoints[0, n] - keypoints[0, n] for n, coordinate in enumerate((x, y))]
     thighs, gaps = [], []
     for (hip, knee, _), side in zip(rig.body.limb_joints[rig.body.grounded], (1, -1), strict=False):
-        before, now = (own[knee] - own[hip] for own in (rig.keypoints, keypoints))
+        before, now = (pose[knee] - pose[hip] for pose in (rig.keypoints, keypoints))
         along, across = bone_frame(keypoints[hip], unit(now), x, y)
         grip = smoothstep(-0.1, 0.25, along / rig.torso) * smoothstep(-0.4, -0.05, (y - keypoints[0, 1]) / rig.torso)
         grip *= smoothstep(0.6, 0.85, unit(before)[1])  # cloth hangs from the legs only of someone who stood

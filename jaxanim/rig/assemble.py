@@ -4,14 +4,16 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Int, UInt8, UInt32
+from jaxtyping import Float, Int, UInt8
 
 from jaxanim.arrays import singles
+from jaxanim.picture.pixels import pack_pixels
 from jaxanim.picture.rig import INVENTED, Rig
-from jaxanim.rig.cutout import Cutout
-from jaxanim.rig.layer import Layer
+from jaxanim.rig.cut.cutout import Cutout
+from jaxanim.rig.cut.layer import Layer
 from jaxanim.rig.marks import Marks, chain
-from jaxanim.rig.raster import Picture, Point, Points, across, along, depth_inside, distance_from, resample, unit
+from jaxanim.rig.raster import Picture, Points, across, along, depth_inside, distance_from, unit
+from jaxanim.rig.transform import Transform
 
 WINDOWS = (256, 512, 768, 1024, 1280, 2560)
 """Each is one compiled program."""
@@ -32,10 +34,6 @@ def choose_window(box: Float[np.ndarray, "2 2"], size: tuple[int, int]) -> tuple
     return np.clip(np.round((low + high - side) / 2), 0, np.maximum(np.subtract(size, side), 0)).astype(int), side
 
 
-def pack_pixels(colour: np.ndarray, fourth: np.ndarray) -> UInt32[np.ndarray, "side side"]:
-    return cv2.merge([colour, fourth.astype(np.uint8)]).view(np.uint32)[..., 0]
-
-
 @lru_cache(maxsize=4)
 def _owners(cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     """For each pixel, the keypoint whose motion changes what should be seen there, plus `INVENTED` if that is paint."""
@@ -45,13 +43,13 @@ def _owners(cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     owners = trunk[np.argmin([distance_from(shape, keypoints[joint]) for joint in trunk], axis=0)]
     owners[(body.heights[owners] == 0) & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) > 0)] = 1
     claims = [
-        claim | (own.alpha > 0.05) & (not own.mirrored)
-        for claim, own in zip(cutout.claims, cutout.layers, strict=False)
+        claim | (layer.alpha > 0.05) & (not layer.mirrored)
+        for claim, layer in zip(cutout.claims, cutout.layers, strict=False)
     ]
     depths = np.array([depth_inside(claim) for claim in claims])
     limbs = body.limb_joints[:, [1, 2, 2]].ravel()[depths[1:].argmax(axis=0)]
     nearest = depths[1:].max(axis=0)
-    repainted = (cutout.layers[0].own < 1) & (cutout.background.own < 1)
+    repainted = (cutout.layers[0].seen < 1) & (cutout.background.seen < 1)
     near = (nearest > np.minimum(depths[0], -1)) | (repainted & (nearest > -0.2 * cutout.marks.girth))
     near |= body.grounded.any() & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) < 0)  # legs carry the seat
     return (np.where(near, limbs, owners) + INVENTED * (repainted & near)).astype(np.uint8)
@@ -67,38 +65,37 @@ def _extent(layer: Layer) -> Float[np.ndarray, "2 2"]:
 def assemble(
     cutout: Cutout,
     picture: Picture,
-    scale: float,
-    shift: Point,
+    from_photo: Transform,
     corner: Int[np.ndarray, "2"],
     side: int,
     backdrop: Picture | None = None,
 ) -> Rig:
-    """`picture` shows the photo's point p at `p * scale + shift`. The window's first pixel is at `corner` in it.
+    """`from_photo` leads to `picture`, in which the window's first pixel is at `corner`.
 
     If the picture's background has been replaced, `backdrop` is the new one, at the same size.
     """
-    zoom, body, marks = scale / cutout.scale, cutout.body, cutout.marks
-    first = cutout.corner * scale + shift - corner  # of the working picture, in the window
+    to_window = cutout.from_photo.inverse.then(from_photo).then(Transform.of(1, corner))
+    zoom, body, marks = to_window.scale, cutout.body, cutout.marks
 
     def from_working(values: np.ndarray, origin: np.ndarray, outside: int = cv2.BORDER_CONSTANT) -> np.ndarray:
-        return resample(values, zoom, (origin - first) / zoom, (side, side), outside)
+        return to_window.then(Transform.of(1, origin)).resample(values, (side, side), outside)
 
     def window(image: Picture, origin: np.ndarray) -> UInt8[np.ndarray, "side side 3"]:
-        return resample(image, 1.0, corner + origin.astype(float), (side, side))
+        return Transform.of(1, corner + origin).resample(image, (side, side))
 
     def colours(layer: Layer, origin: np.ndarray, paint: Picture | None = None) -> np.ndarray:
-        painted = from_working(1 - layer.own, origin)
+        painted = from_working(1 - layer.seen, origin)
         paint = from_working(layer.paint, origin, cv2.BORDER_REPLICATE) if paint is None else window(paint, origin)
         return cv2.blendLinear(window(picture, origin), paint, 1 - painted, painted)
 
     # A limb's texture is centred on it, so that it holds what lies beyond the window too.
-    bones = np.array([layer.bone for layer in cutout.layers]) * zoom + first
+    bones = to_window(np.array([layer.bone for layer in cutout.layers]))
     origins = np.vstack([np.zeros(2), np.round(bones[1:].mean(axis=1) - side / 2)])
     textures = [
         pack_pixels(colours(layer, origin), np.round(255 * from_working(layer.alpha, origin)))
         for layer, origin in zip(cutout.layers, origins, strict=True)
     ]
-    rows, columns = (np.round((np.arange(side) - start) / zoom).astype(int) for start in first[::-1])
+    rows, columns = (np.round(np.arange(side) / zoom + start).astype(int) for start in to_window.corner[::-1])
     owners = _owners(cutout).take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     photo = pack_pixels(window(picture, origins[0]), owners)
     return Rig(
@@ -110,9 +107,9 @@ def assemble(
         mirrored=np.array([layer.mirrored for layer in cutout.layers]),
         swaps=singles(cutout.swaps),
         radii=singles(zoom * cutout.radii),
-        keypoints=singles(marks.keypoints(body) * zoom + first),
+        keypoints=singles(to_window(marks.keypoints(body))),
         depth=marks.depths(body),
-        knuckles=singles(np.array([marks.points[chain(own)[3]] for own in body.effectors]) * zoom + first),
+        knuckles=singles(to_window(np.array([marks.points[chain(effector)[3]] for effector in body.effectors]))),
         torso=np.array(marks.torso * zoom, np.float32),
         background=pack_pixels(colours(cutout.background, origins[0], backdrop), np.zeros((side, side))),
         photo=photo,

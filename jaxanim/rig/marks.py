@@ -9,6 +9,7 @@ from jaxtyping import Float
 from jaxanim.errors import InputError
 from jaxanim.motion.body import UPPER, Body
 from jaxanim.rig.raster import Field, Point
+from jaxanim.rig.transform import Transform
 
 SIDES = ("left", "right")
 MARKED = (
@@ -58,10 +59,9 @@ class Marks:
     def depths(self, body: Body) -> Float[np.ndarray, "joint"]:
         return np.array([_joint(self.depth, joint) for joint in body.joints], np.float32)
 
-    def moved(self, scale: float, corner: Point, mask: Field) -> "Marks":
-        """For a picture in which the point p lies at `(p - corner) * scale`."""
-        points = {name: (point - corner) * scale for name, point in self.points.items()}
-        fingers = {side: (hand - corner) * scale for side, hand in self.fingers.items()}
+    def moved(self, transform: Transform, mask: Field) -> "Marks":
+        points = {name: transform(point) for name, point in self.points.items()}
+        fingers = {side: transform(hand) for side, hand in self.fingers.items()}
         return replace(self, points=points, fingers=fingers, mask=mask)
 
 
@@ -76,7 +76,7 @@ def _joint(values: dict[str, Any], name: str) -> Any:
 def chain(effector: str) -> tuple[str, ...]:
     """The marks along the limb that ends in this effector."""
     side, _, part = effector.partition("_")
-    return tuple(f"{side}_{own}" for own in _CHAINS[part])
+    return tuple(f"{side}_{link}" for link in _CHAINS[part])
 
 
 def check_body(marks: Marks, body: Body) -> None:

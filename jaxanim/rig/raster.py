@@ -109,19 +109,6 @@ def sample(values: np.ndarray, points: Float[np.ndarray, "rows columns 2"]) -> n
     )
 
 
-def resample(
-    image: np.ndarray, scale: float, corner: Point, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
-) -> np.ndarray:
-    """A picture of `size` (width, height) in which the point p of `image` lies at `(p - corner) * scale`."""
-    factor = np.ones(2)
-    if scale < 0.7:  # shrink first, or fine detail aliases
-        smaller = np.maximum(np.round(np.array(image.shape[1::-1]) * scale), 1)
-        factor = smaller / image.shape[1::-1]
-        image = cv2.resize(image, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
-    matrix = np.column_stack([np.diag(factor / scale), (corner + 0.5) * factor - 0.5])
-    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
-
-
 def mark(picture: np.ndarray, points: Points, colour: tuple[int, int, int], radius: float) -> None:
     """Draw an opaque dot at each point that is given and near the picture."""
     for point in _fixed(points[(np.abs(points) < 1e5).all(axis=1)])[0].tolist():

@@ -1,1 +1,1 @@
-"""Scripted videos: the schema of a script, its built-in gestures, and rendering it."""
+"""Scripts in YAML, and rendering many scenes."""

@@ -10,13 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jaxanim.backdrop import is_picture
 from jaxanim.errors import InputError
 from jaxanim.formats.mocap import companions
+from jaxanim.formats.validation import parsed
 from jaxanim.formats.yaml_file import read_yaml
-from jaxanim.script.schema import Outline, SceneEntry, Step, Steps
-from jaxanim.script.timelines import gestures
-from jaxanim.validation import parsed
+from jaxanim.scene.backdrop import is_picture
+from jaxanim.scene.gestures import gestures
+from jaxanim.scene.steps import Step, Steps
+from jaxanim.script.schema import Outline, SceneEntry
 
 MAX_JOBS = 20_000
 OUTPUTS = ("output", "poses", "torques", "openpose")
@@ -42,7 +43,7 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         clips = [self.folder / name for step in self.steps or () for name in (step.track, step.follow) if name]
-        files = [self.photo, self.background, *clips, *(own for clip in clips for own in companions(clip))]
+        files = [self.photo, self.background, *clips, *(file for clip in clips for file in companions(clip))]
         return [file for file in files if isinstance(file, Path)]
 
 
@@ -78,7 +79,7 @@ def _motions(folder: Path, entry: SceneEntry, named: Mapping[str, Any]) -> Itera
         found = [(name, steps) for name, steps in known.items() if name == pattern or fnmatchcase(name, pattern)]
         if not found and "." in pattern:
             clips = _matching(folder, pattern.replace("\\", "/"))
-            found = [(Path(own.name.removesuffix(".xz")).stem, [{"follow": str(own.absolute())}]) for own in clips]
+            found = [(Path(clip.name.removesuffix(".xz")).stem, [{"follow": str(clip.absolute())}]) for clip in clips]
         if not found:
             raise InputError(f"motion: no motion, gesture or file matches {pattern!r}.")
         yield from found
@@ -157,10 +158,10 @@ def jobs_of(script: Path | str | Mapping | list) -> list[Job]:
     for number, given in enumerate(outline.scenes, 1):
         name = f"scene {given['name']}" if isinstance(given, dict) and "name" in given else f"scene {number}"
         try:
-            own = list(islice(_unfolded(folder, outline, name, given), MAX_JOBS + 1))
+            unfolded = list(islice(_unfolded(folder, outline, name, given), MAX_JOBS + 1))
         except InputError as error:
-            own = [Job(name, fault=str(error))]
-        jobs += own
+            unfolded = [Job(name, fault=str(error))]
+        jobs += unfolded
         if len(jobs) > MAX_JOBS:
             raise InputError(f"The script unfolds into over {MAX_JOBS:,} videos. Split it.")
     _check_names(jobs, path)

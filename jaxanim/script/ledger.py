@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jaxanim.formats.downloads import cache_folder
 from jaxanim.formats.files import staged
+from jaxanim.runtime.cache import cache_folder
 
 
 @lru_cache(maxsize=256)
@@ -22,7 +22,7 @@ def _file_hash(path: Path, *_changes: int) -> str:
 def content_hash(path: Path) -> str | None:
     """Of a file, or of the files in a folder."""
     if path.is_dir():
-        return hash_of((own.name, content_hash(own)) for own in sorted(path.iterdir()))
+        return hash_of((child.name, content_hash(child)) for child in sorted(path.iterdir()))
     status = path.stat() if path.is_file() else None
     return status and _file_hash(path.resolve(), status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
 

@@ -11,23 +11,24 @@ from typing import Any
 
 import jax
 
-from jaxanim import __version__, console, devices
+from jaxanim import __version__
 from jaxanim.algorithm import Models
-from jaxanim.backdrop import TRANSPARENT
 from jaxanim.errors import InputError
-from jaxanim.fleet import Fleet
-from jaxanim.follow import Follow
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.formats.files import check_writable, staged
 from jaxanim.formats.video import check_output
-from jaxanim.person import Person
 from jaxanim.rig.marks import check_body
-from jaxanim.scene import Scene
+from jaxanim.rig.person import Person
+from jaxanim.runtime import console
+from jaxanim.runtime.cache import keep_compiled_programs
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.follow import Follow
+from jaxanim.scene.gestures import timeline
+from jaxanim.scene.options import TRANSPARENT, SceneOptions
+from jaxanim.scene.scene import Scene
 from jaxanim.script.jobs import Job, jobs_of
 from jaxanim.script.ledger import Record, content_hash, hash_of
-from jaxanim.script.schema import Look
-from jaxanim.script.timelines import timeline
-from jaxanim.video import Video
+from jaxanim.video.video import Video
 
 _WRITERS = {
     "output": Video.save,
@@ -35,8 +36,6 @@ _WRITERS = {
     "torques": Video.save_torques,
     "openpose": Video.save_openpose,
 }
-_BATCH = 32
-"""Scenes of one photo that are prepared together."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ def _is_folder(field: str, path: Path) -> bool:
 
 
 class _Renderer:
-    def __init__(self, fleet: Fleet, check: bool) -> None:
-        self.fleet, self.check = fleet, check
+    def __init__(self, sharding: Sharding, check: bool) -> None:
+        self.sharding, self.check = sharding, check
         self.follow, self._load = lru_cache(64)(Follow), cache(self._load_models)
 
     @staticmethod
@@ -80,7 +79,7 @@ class _Renderer:
 
     def stamp(self, job: Job) -> str:
         """Changes with anything that the outputs depend on."""
-        asked = job.entry.model_dump(include={*Look.model_fields, "person"})
+        asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person"})
         steps = [step.model_dump() for step in job.steps or ()]
         return hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, job.inputs)])
 
@@ -96,13 +95,15 @@ class _Renderer:
         body = self.models(job)[0].dynamics.body
         goal = None if job.steps is None else timeline(job.steps, job.folder, body, self.follow)
         scene = Scene(
-            goal, background=job.background, **job.entry.model_dump(include={*Look.model_fields} - {"background"})
+            goal,
+            background=job.background,
+            **job.entry.model_dump(include={*SceneOptions.model_fields} - {"background"}),
         )
         scene.duration(body)
         for field, path in job.outputs.items():
             with _field(field):
                 if field == "output":
-                    check_output(path, scene.fps, scene.background == TRANSPARENT)
+                    check_output(path, scene.options.fps, scene.options.background == TRANSPARENT)
                 if not Record(path).read():  # a folder of our own frames may be replaced
                     check_writable(path, _is_folder(field, path))
         return scene
@@ -147,39 +148,34 @@ class _Renderer:
     def photo(self, group: list[Job], person: Callable[[], Person]) -> Iterator[tuple[Job, Outcome]]:
         firsts: dict[int, Video] = {}
 
-        def prepare(job: Job) -> Video | Outcome:
+        def make(job: Job) -> Outcome:
             scene, models, found = self.scene(job), self.models(job)[0], person()
             with _field("photo"):
                 check_body(found.marks, models.dynamics.body)
             if self.check:
                 return Outcome(job.name, "valid")
             if id(models) in firsts:
-                return firsts[id(models)].again(scene)
-            return firsts.setdefault(id(models), Video(found, scene, models, self.fleet))
+                return self.write(job, firsts[id(models)].again(scene))
+            return self.write(job, firsts.setdefault(id(models), Video(found, scene, models, self.sharding)))
 
-        for first in range(0, len(group), _BATCH):
-            batch = [(job, _attempt(job, prepare)) for job in group[first : first + _BATCH]]
-            for models in firsts:
-                Video.rehearse([own for _, own in batch if isinstance(own, Video) and id(own.models) == models])
-            for job, own in batch:
-                yield job, _attempt(job, self.write, own) if isinstance(own, Video) else own
+        return ((job, _attempt(job, make)) for job in group)
 
 
-def _attempt(job: Job, work: Callable, *arguments: object) -> Any:
+def _attempt(job: Job, work: Callable) -> Any:
     try:
-        return work(job, *arguments)
+        return work(job)
     except Exception as error:  # whatever one scene does, the rest go on
         known = isinstance(error, InputError | OSError)
         return Outcome(job.name, "failed", error=str(error) if known else f"{type(error).__name__}: {error}")
 
 
-def render(scenes: Path | str | Mapping | list, check: bool = False, fleet: Fleet | None = None) -> list[Outcome]:
+def render(scenes: Path | str | Mapping | list, check: bool = False, sharding: Sharding | None = None) -> list[Outcome]:
     """Render a script, given as a file or as data, or only `check` it. Several hosts each take some of its photos."""
-    devices.keep_compiled_programs()
+    keep_compiled_programs()
     jobs = jobs_of(scenes)
     hosts = dict(zip(dict.fromkeys(job.photo for job in jobs), itertools.cycle(range(jax.process_count()))))
     jobs, outcomes = [job for job in jobs if hosts[job.photo] == jax.process_index()], {}
-    for job, outcome in console.track(_Renderer(fleet or Fleet.of(), check).run(jobs), "Rendering", len(jobs)):
+    for job, outcome in console.track(_Renderer(sharding or Sharding.of(), check).run(jobs), "Rendering", len(jobs)):
         outcomes[id(job)] = replace(outcome, outputs=tuple(map(str, job.outputs.values())))
         if outcome.error:
             console.say(f"{outcome.scene}: {outcome.error}")

@@ -1,99 +1,18 @@
 """What a script may hold. `python -m jaxanim.script.schema` prints it as a JSON Schema."""
 
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field
 
-from jaxanim.validation import Strict
+from jaxanim.formats.validation import File, Strict
+from jaxanim.scene.options import SceneOptions
+from jaxanim.scene.steps import Step
 
 VERSION = 1
-Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
-Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
-File = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), AfterValidator(lambda name: name.replace("\\", "/"))]
-"""Either kind of slash separates folders."""
-Units = Literal["pixels", "body", "offset"]
-Limb = Literal["left", "right", "left_ankle", "right_ankle"]
 
 
-class ReachStep(Strict):
-    left: Pair | None = None
-    right: Pair | None = None
-    left_ankle: Pair | None = None
-    right_ankle: Pair | None = None
-    units: Units = "pixels"
-
-
-class PathStep(Strict):
-    """Rows of time, x and y for each limb."""
-
-    left: list[Triple] | None = None
-    right: list[Triple] | None = None
-    left_ankle: list[Triple] | None = None
-    right_ankle: list[Triple] | None = None
-    units: Units = "pixels"
-    look_ahead: bool = True
-
-
-class PushStep(Strict):
-    joint: str
-    force: Pair
-    """Newtons, x right and y down."""
-    seconds: float = 0.15
-
-
-class TorqueStep(Strict):
-    joint: str
-    torque: Triple
-    """N·m about x right, y down and z inwards."""
-    seconds: float = 0.15
-
-
-class Step(Strict):
-    """One move. It begins when the one before ends, or `at` a time."""
-
-    at: float | None = None
-    reach: ReachStep | None = None
-    path: PathStep | None = None
-    track: File | None = None
-    """A CSV file of paths."""
-    follow: File | None = None
-    """A video, a recording or saved poses."""
-    gesture: str | None = None
-    hold: float | None = None
-    """Seconds."""
-    rest: list[Limb] | Literal["all"] | None = None
-    """Back to the photo's pose."""
-    push: PushStep | None = None
-    torque: TorqueStep | None = None
-
-    @property
-    def kinds(self) -> list[str]:
-        return [name for name, value in self if value is not None and name != "at"]
-
-    @model_validator(mode="after")
-    def _check_one(self) -> Self:
-        if len(self.kinds) != 1:
-            raise ValueError(f"a step needs exactly one of {', '.join(list(type(self).model_fields)[1:])}")
-        return self
-
-
-class Look(Strict):
-    """As the options of `jaxanim animate`."""
-
-    seconds: float | None = None
-    fps: float = 30
-    size: int | None = None
-    extend: bool = False
-    overlay: bool = False
-    sample: bool = False
-    seed: int = 0
-    background: File = "photo"
-    """`transparent`, a quoted colour such as '#00ff00', or a picture."""
-    skeleton: bool = False
-
-
-class Options(Look):
+class Options(SceneOptions):
     """What `defaults` may set for every scene."""
 
     output: File | None = None
@@ -130,10 +49,6 @@ class Outline(Script):
 
     motions: dict[str, Any] = Field(default_factory=dict)
     scenes: Annotated[list[Any], Field(min_length=1)]
-
-
-class Steps(Strict):
-    timeline: list[Step]
 
 
 if __name__ == "__main__":

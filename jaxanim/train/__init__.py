@@ -1,1 +1,1 @@
-"""Datasets and the training loops."""
+"""Runs and sweeps, and the training of each model."""

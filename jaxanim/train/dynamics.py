@@ -12,13 +12,14 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxanim.arrays import AnyArray, length, take, total
 from jaxanim.config import DynamicsConfig
+from jaxanim.data.dataset import Dataset, Episodes
+from jaxanim.data.splits import performances
 from jaxanim.errors import InputError
-from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.figure import Figure, Memory, State, rollout
-from jaxanim.motion.learned import Learned, Normaliser
-from jaxanim.train.dataset import Dataset, Episodes
+from jaxanim.motion.learned import Learned, TypicalSizes
+from jaxanim.runtime.sharding import Sharding
 from jaxanim.train.optimise import descend
 from jaxanim.train.run import Metrics, Training
 
@@ -70,7 +71,7 @@ def _draws(config: DynamicsConfig, data: Episodes, key: PRNGKeyArray, repeats: i
     keys = iter(jax.random.split(key, 5))
 
     def draw(size: int, *below: int) -> list[Array]:
-        return [jax.random.randint(next(keys), (repeats * size,), 0, own) for own in below]
+        return [jax.random.randint(next(keys), (repeats * size,), 0, bound) for bound in below]
 
     if config.memory == "plain":  # its memory cannot be set from the data, so it always starts from rest
         return {"starts": draw(config.windows, count)}
@@ -100,9 +101,9 @@ def _losses(config: DynamicsConfig, model: Learned, data: Episodes, draws: Draws
     return jax.tree.map(jnp.mean, terms)
 
 
-@partial(jax.jit, static_argnames=("config", "fleet"))
+@partial(jax.jit, static_argnames=("config", "sharding"))
 def epoch(
-    config: DynamicsConfig, fleet: Fleet, run: Run, train: Episodes, validation: Episodes, key: AnyArray
+    config: DynamicsConfig, sharding: Sharding, run: Run, train: Episodes, validation: Episodes, key: AnyArray
 ) -> tuple[Run, Metrics]:
     rate = config.learning_rate * 0.1**run.drops
 
@@ -117,7 +118,7 @@ def epoch(
 
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser = carry
-        (gradient, terms), _ = fleet.map(
+        (gradient, terms), _ = sharding.map(
             gradients, (run.model.replace(params=params), train), _draws(config, train, key)
         )
         return descend(_ADAM, gradient, optimiser, params, rate), terms
@@ -125,7 +126,7 @@ def epoch(
     keys = jax.random.split(key, config.updates)
     (params, optimiser), terms = jax.lax.scan(update, (run.model.params, run.optimiser), keys)
     model = run.model.replace(params=params)
-    held_out, _ = fleet.map(
+    held_out, _ = sharding.map(
         lambda common, draws: (_losses(config, common[0], common[1], draws), None),
         (model, validation),
         _draws(config, validation, jax.random.key(0), repeats=16),
@@ -138,7 +139,7 @@ def epoch(
     metrics = {f"loss/{name}": value.mean() for name, value in terms.items()}
     metrics |= {f"validation/{name}": value for name, value in held_out.items()}
     run = Run(model, optimiser, best, jnp.minimum(score, run.best_loss), stale * ~drop, run.drops + drop)
-    return fleet.whole((run, metrics | {"validation/total": score, "learning_rate": rate}))
+    return sharding.whole((run, metrics | {"validation/total": score, "learning_rate": rate}))
 
 
 def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
@@ -149,7 +150,9 @@ def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
 
     spare = np.asarray(data.torque - dataset.body.of_hinges("stiffness") * data.angles[:, :-1])
     change = size(np.diff(data.pose, axis=1)).mean(keepdims=True).reshape(())
-    normaliser = Normaliser(size(np.asarray(data.velocity)), size(np.diff(data.velocity, axis=1)), size(spare), change)
+    normaliser = TypicalSizes(
+        size(np.asarray(data.velocity)), size(np.diff(data.velocity, axis=1)), size(spare), change
+    )
     network, figure = Learned.network_for(dataset.body, config), take(jax.device_put(data.figure), 0)
 
     def step(network: nn.Module) -> State:
@@ -158,8 +161,8 @@ def untrained(config: DynamicsConfig, dataset: Dataset) -> Learned:
     return Learned(network, jax.jit(nn.init(step, network))(jax.random.key(config.seed))["params"], normaliser)
 
 
-def dynamics_training(config: DynamicsConfig, dataset: Dataset, fleet: Fleet) -> Training[Run]:
-    train, validation = (fleet.put(dataset.episodes[split]) for split in ("train", "validation"))
+def dynamics_training(config: DynamicsConfig, dataset: Dataset, sharding: Sharding) -> Training[Run]:
+    train, validation = (sharding.put(dataset.episodes[split]) for split in ("train", "validation"))
     if config.horizon > train.torque.shape[1]:
         raise InputError(f"The dataset's episodes have {train.torque.shape[1]} steps. Lower --horizon to that.")
     model, key = untrained(config, dataset), jax.random.PRNGKey(config.seed)
@@ -170,15 +173,16 @@ def dynamics_training(config: DynamicsConfig, dataset: Dataset, fleet: Fleet) ->
                 "config": config.model_dump(),
                 "skeleton": dataset.body.describe(),
                 "dataset": fingerprint({"torque": train.torque}),
+                "clips": performances(dataset.clips["train"]),
             }
         ],
         state=Run(model, _ADAM.init(model.params), model, jnp.float32(np.inf), jnp.int32(0), jnp.int32(0)),
         steps=config.epochs,
         iterate=lambda run, step: epoch(
-            config, fleet, run, train, validation, np.asarray(jax.random.fold_in(key, step))
+            config, sharding, run, train, validation, np.asarray(jax.random.fold_in(key, step))
         ),
         weights=lambda run: run.best.weights(),
         headline=("validation/total", "validation/velocity", "validation/drift", "learning_rate"),
-        fleet=fleet,
+        sharding=sharding,
         finished=lambda run: bool(run.drops >= _DROPS),
     )

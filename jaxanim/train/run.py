@@ -14,13 +14,13 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from jaxanim import console
 from jaxanim.arrays import Tree, stack, take
 from jaxanim.errors import TrainingError
-from jaxanim.fleet import Fleet
 from jaxanim.formats.checkpoint import Weights
 from jaxanim.formats.files import check_run_folder
-from jaxanim.train.journal import Journal
+from jaxanim.runtime import console
+from jaxanim.runtime.sharding import Sharding
+from jaxanim.train.run_folder import RunFolder
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 20
@@ -41,7 +41,7 @@ class Training(Generic[Tree]):
     """From one run's state."""
     headline: tuple[str, ...]
     """The metrics to show."""
-    fleet: Fleet
+    sharding: Sharding
     finished: Callable[[Tree], bool] = lambda _: False
     illustrate: Callable[[Tree, Path, int], None] = lambda *_: None
     """Writes pictures of the state at a step into the run's folder."""
@@ -51,20 +51,20 @@ class Training(Generic[Tree]):
         return [take(tree, number) for number in range(len(self.labels))] if len(self.labels) > 1 else [tree]
 
 
-def run(training: Training[Tree], folders: Sequence[Path] = (), resume: bool = False) -> Tree:
-    """Train to the end, in a folder for each run. With no folders, nothing is written; of several hosts, one writes."""
-    journals = [Journal(folder, label) for folder, label in zip(folders, training.labels, strict=False)]
+def run(training: Training[Tree], paths: Sequence[Path] = (), resume: bool = False) -> Tree:
+    """Train to the end, in a folder for each run. With no paths, nothing is written; of several hosts, one writes."""
+    runs = [RunFolder(path, label) for path, label in zip(paths, training.labels, strict=False)]
     writes = jax.process_index() == 0
     with ExitStack() as held:
-        for journal in journals if writes else ():
-            check_run_folder(journal.folder, resume)
-            held.enter_context(journal.claimed())
-        state, done = _restore(training, journals)
-        stopped = {number for number, journal in enumerate(journals) if journal.stopped}
-        live = {n: own for n, own in enumerate(journals) if writes and n not in stopped}
-        for journal in live.values():
-            held.enter_context(journal.logging(done))
-        state = _train(training, training.fleet.put(state), done, live, stopped, held.enter_context(_interrupts()))
+        for folder in runs if writes else ():
+            check_run_folder(folder.path, resume)
+            held.enter_context(folder.claimed())
+        state, done = _restore(training, runs)
+        stopped = {number for number, folder in enumerate(runs) if folder.stopped}
+        live = {n: folder for n, folder in enumerate(runs) if writes and n not in stopped}
+        for folder in live.values():
+            held.enter_context(folder.logging(done))
+        state = _train(training, training.sharding.put(state), done, live, stopped, held.enter_context(_interrupts()))
     if stopped:
         raise TrainingError(
             f"{len(stopped)} of {len(training.labels)} runs diverged, and keep their last good checkpoints."
@@ -76,7 +76,7 @@ def _train(
     training: Training[Tree],
     state: Tree,
     done: int,
-    journals: dict[int, Journal],
+    runs: dict[int, RunFolder],
     stopped: set[int],
     interrupted: threading.Event,
 ) -> Tree:
@@ -85,27 +85,27 @@ def _train(
         if training.finished(state):
             break
         before, (state, arrays) = state, training.iterate(state, step - 1)
-        metrics = [{name: float(value) for name, value in own.items()} for own in training.each(arrays)]
+        metrics = [{name: float(value) for name, value in row.items()} for row in training.each(arrays)]
         now, stops = time.monotonic(), _on_any_host(interrupted.is_set())
-        for number, own in enumerate(metrics):
-            if number not in stopped and (broken := [name for name in own if not math.isfinite(own[name])]):
+        for number, row in enumerate(metrics):
+            if number not in stopped and (broken := [name for name in row if not math.isfinite(row[name])]):
                 reason = f"{broken[0]} is not finite at step {step}, so the run stopped. Lower the learning rate."
-                _save(training, before, {n: journals[n] for n in journals.keys() & {number}}, step - 1)
+                _save(training, before, {n: runs[n] for n in runs.keys() & {number}}, step - 1)
                 if len(metrics) == 1:
                     raise TrainingError(f"{reason} Its last good checkpoint is kept.")
                 stopped.add(number)
-                if number in journals:
-                    journals.pop(number).stop(reason)
-        for number, journal in journals.items():
-            journal.log(step, metrics[number] | {"seconds": now - began})
+                if number in runs:
+                    runs.pop(number).stop(reason)
+        for number, folder in runs.items():
+            folder.log(step, metrics[number] | {"seconds": now - began})
         last = step == training.steps or training.finished(state) or stops
         if last or now - reported > REPORT_SECONDS:
             names = [name for name in training.headline if name in metrics[0]]
-            shown = (f"{name} {'/'.join(f'{own[name]:.4g}' for own in metrics[:4])}" for name in names)
+            shown = (f"{name} {'/'.join(f'{row[name]:.4g}' for row in metrics[:4])}" for name in names)
             console.say(f"{step}/{training.steps}  {'  '.join(shown)}")
             reported = now
         if last or now - saved > SAVE_SECONDS:
-            _save(training, state, journals, step)
+            _save(training, state, runs, step)
             saved = now
         if stops:
             raise KeyboardInterrupt
@@ -116,30 +116,30 @@ def _on_any_host(flag: bool) -> bool:
     return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag
 
 
-def _save(training: Training[Tree], state: Tree, journals: dict[int, Journal], step: int) -> None:
-    states, saved = training.each(state) if journals and step else [], []
-    for number, journal in journals.items() if states else ():
+def _save(training: Training[Tree], state: Tree, runs: dict[int, RunFolder], step: int) -> None:
+    states, saved = training.each(state) if runs and step else [], []
+    for number, folder in runs.items() if states else ():
         weights = training.weights(states[number])
-        if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)) and step not in journal.saved_steps():
-            journal.save(step, weights, states[number])
-            training.illustrate(states[number], journal.folder, step)
-            saved.append(journal)
-    if len(saved) == len(journals):  # only now, so that runs in step always share a checkpoint
-        for journal in saved:
-            journal.keep_only(step)
+        if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)) and step not in folder.saved_steps():
+            folder.save(step, weights, states[number])
+            training.illustrate(states[number], folder.path, step)
+            saved.append(folder)
+    if len(saved) == len(runs):  # only now, so that runs in step always share a checkpoint
+        for folder in saved:
+            folder.keep_only(step)
 
 
-def _restore(training: Training[Tree], journals: list[Journal]) -> tuple[Tree, int]:
+def _restore(training: Training[Tree], runs: list[RunFolder]) -> tuple[Tree, int]:
     """The state at the newest step that all the runs have saved, and that step."""
-    saved = [journal.saved_steps() for journal in journals if not journal.stopped]
+    saved = [folder.saved_steps() for folder in runs if not folder.stopped]
     done = max(set.intersection(*saved), default=0) if saved else 0
     if jax.process_count() > 1 and np.ptp(multihost_utils.process_allgather(np.array(done))):
         raise TrainingError("The hosts see different checkpoints. Put the run in a folder that they share.")
     if not done:
         return training.state, 0
     states = [
-        first if journal.stopped else jax.tree.unflatten(jax.tree.structure(first), journal.restore(done))
-        for journal, first in zip(journals, training.each(training.state), strict=True)
+        first if folder.stopped else jax.tree.unflatten(jax.tree.structure(first), folder.restore(done))
+        for folder, first in zip(runs, training.each(training.state), strict=True)
     ]
     return stack(states) if len(states) > 1 else states[0], done
 

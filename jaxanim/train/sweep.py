@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from jaxanim import console
 from jaxanim.config import Settings
 from jaxanim.errors import InputError
 from jaxanim.formats.files import staged
-from jaxanim.train.journal import METRICS, Journal
+from jaxanim.runtime import console
+from jaxanim.train.run_folder import METRICS, RunFolder
 
 Config = TypeVar("Config", bound=Settings)
 MOST_RUNS = 256
@@ -33,8 +33,8 @@ def variants(config: Config, axes: Sequence[tuple[str, Sequence[str]]]) -> dict[
 
 def summarise(folder: Path, names: Sequence[str], headline: Sequence[str]) -> None:
     """Show each run's last metrics, and write them all to summary.csv."""
-    journals = {name: Journal(folder / name, {}) for name in names if (folder / name / METRICS).exists()}
-    rows = [{"run": name, "diverged": own.stopped} | own.last_metrics() for name, own in journals.items()]
+    runs = {name: RunFolder(folder / name, {}) for name in names if (folder / name / METRICS).exists()}
+    rows = [{"run": name, "diverged": run.stopped} | run.last_metrics() for name, run in runs.items()]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     with staged(folder / "summary.csv") as draft, draft.open("w", newline="") as file:
         writer = csv.DictWriter(file, columns)

@@ -1,0 +1,1 @@
+"""Recordings become datasets, and pictures become pairs."""

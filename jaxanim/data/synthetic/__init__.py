@@ -1,0 +1,1 @@
+"""Rendered people, whose poses and outlines are known exactly."""

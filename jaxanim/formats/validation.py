@@ -1,0 +1,45 @@
+"""Checking what users write against a pydantic model, with faults as one message."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from jaxanim.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+File = Annotated[
+    str,
+    Field(min_length=1, pattern=r"^[^\x00]*$"),
+    BeforeValidator(lambda name: str(name) if isinstance(name, Path) else name),
+    AfterValidator(lambda name: name.replace("\\", "/")),
+]
+"""Either kind of slash separates folders."""
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def _place(parts: Sequence[str | int]) -> str:
+    """Entries count from 1."""
+    named = (part for part in parts if isinstance(part, int) or not any(sign in part for sign in "[-"))
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in named).lstrip(".")
+
+
+def parsed(model: type[Model], values: object) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = {_place(fault["loc"]): fault["msg"].removeprefix("Value error, ") for fault in error.errors()[:3]}
+        raise InputError(
+            "; ".join(f"{place}: {fault}".lstrip(": ") for place, fault in faults.items()) + "."
+        ) from error

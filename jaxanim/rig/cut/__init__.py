@@ -1,0 +1,1 @@
+"""Cutting a person into layers, and filling what they hid."""

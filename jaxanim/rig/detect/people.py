@@ -1,0 +1,92 @@
+"""From a photo or a video's frames to marks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxanim.errors import InputError
+from jaxanim.rig.detect import blazepose
+from jaxanim.rig.detect.blazepose import Landmarks, Region
+from jaxanim.rig.marks import LEG_MARKS, MARKED, SIDES, Marks
+from jaxanim.rig.raster import Picture
+
+_VIEWS = [(1.0, (0.5, 0.5)), (0.7, (0.5, 0.5)), *((2.0, (x, y)) for x in (0.5, 0.25, 0.75) for y in (0.35, 0.65))]
+"""Zooms and places to search, until someone is found: the detector misses faces that are very small or large."""
+_VISIBLE = 0.5
+
+
+def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
+    first = blazepose.find_landmarks(photo, region)
+    return first and (blazepose.find_landmarks(photo, first.region) or first)
+
+
+def _people(photo: Picture, views: Sequence[tuple[float, tuple[float, float]]] = _VIEWS) -> list[Landmarks]:
+    """Most prominent first."""
+    people: list[Landmarks] = []
+    for view in views:
+        for region in blazepose.find_people(photo, *view):
+            found = _look_closely(photo, region)
+            sure = found and (view == _VIEWS[0] or min(found.visibility[f"{side}_elbow"] for side in SIDES) > 0.8)
+            if found and sure and not any(_same(found, other) for other in people):
+                people.append(found)
+        if people:
+            break
+    return people
+
+
+def _same(one: Landmarks, other: Landmarks) -> bool:
+    shoulders = np.linalg.norm(other.points["left_shoulder"] - other.points["right_shoulder"])
+    return bool(np.linalg.norm(one.points["nose"] - other.points["nose"]) < 0.3 * shoulders)
+
+
+def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
+    size, ankles = np.array(photo.shape[1::-1]), [f"{side}_ankle" for side in SIDES]
+    legs = all(
+        found.visibility[ankle] > 0.3 and (found.points[ankle] >= 0).all() and (found.points[ankle] < size).all()
+        for ankle in ankles
+    )
+    arms = [f"{side}_{part}" for side in SIDES for part in ("elbow", "wrist")]
+
+    def completed(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        values = values | {f"{side}_hand": (values[f"{side}_pinky"] + values[f"{side}_index"]) / 2 for side in SIDES}
+        values["head"] = (values["left_ear"] + values["right_ear"]) / 2
+        return {name: values[name] for name in MARKED + LEG_MARKS * legs}
+
+    points, world = completed(found.points), completed(found.world)
+    spine = sum(world[f"{side}_shoulder"] - world[f"{side}_hip"] for side in SIDES) / 2
+    depth = {name: float(point[2] / np.linalg.norm(spine)) for name, point in world.items()}
+    marks = Marks(
+        points, depth, {}, found.mask, hidden=tuple(name for name in arms if found.visibility[name] < _VISIBLE)
+    )
+    for side in SIDES if hands else ():
+        wrist, knuckles = points[f"{side}_wrist"], points[f"{side}_hand"]
+        fingers = blazepose.find_hand(photo, wrist, knuckles, marks.torso)
+        if fingers is not None and found.visibility[f"{side}_wrist"] > _VISIBLE:
+            marks.fingers[side] = fingers
+            points[f"{side}_hand"] = fingers[9]
+    return marks
+
+
+def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
+    """The most prominent person, or the one numbered from the left starting at 1; and how many were found."""
+    people = _people(photo)
+    if not people:
+        raise InputError("No person was found in the photo. Use one that shows someone from the head to the hips.")
+    if person is not None:
+        if not 1 <= person <= len(people):
+            raise InputError(
+                f"There is no person {person}: the photo shows {len(people)}. Count from 1, from the left."
+            )
+        return _marks(photo, sorted(people, key=lambda found: found.points["nose"][0])[person - 1], True), len(people)
+    return _marks(photo, people[0], hands=True), len(people)
+
+
+class Follower:
+    """Finds the same person in each frame of a video, without their fingers."""
+
+    found: Landmarks | None = None
+
+    def __call__(self, frame: Picture) -> Marks | None:
+        again = self.found and blazepose.find_landmarks(frame, self.found.region)
+        self.found = again or next(iter(_people(frame, _VIEWS[:2])), None)
+        return _marks(frame, self.found, hands=False) if self.found else None

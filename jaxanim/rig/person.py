@@ -1,0 +1,73 @@
+"""A person found in a photo. Nothing here needs JAX, so a photo can be cut up while that loads."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from jaxanim.errors import InputError
+from jaxanim.formats.photo import read_photo
+from jaxanim.motion.body import Body
+from jaxanim.rig import folder
+from jaxanim.rig.cut.cutout import Cutout, cut_out
+from jaxanim.rig.cut.outlined import Outlined
+from jaxanim.rig.marks import Marks, check
+from jaxanim.rig.raster import Field, Picture
+from jaxanim.runtime import console
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Person:
+    """Make one with `from_photo` and reuse it: the photo is cut up once, however many videos follow."""
+
+    photo: Picture
+    marks: Marks
+    plate: Picture | None = None
+    """The same view without the person."""
+    _cutouts: dict[Body, Cutout] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        check(self.marks)
+
+    @classmethod
+    def from_photo(cls, photo: Path | str | np.ndarray, person: int | None = None) -> "Person":
+        """From a file, a rig folder or an RGB array. `person` counts from 1, from the left."""
+        from jaxanim.rig.detect.people import detect
+
+        if not isinstance(photo, np.ndarray):
+            if Path(photo).is_dir():
+                return cls(*folder.load_rig(Path(photo)))
+            photo = read_photo(Path(photo))
+        if photo.dtype != np.uint8 or photo.shape[2:] != (3,) or not photo.size:
+            raise InputError("A photo array must be RGB: of type uint8 and shape (height, width, 3).")
+        marks, count = detect(np.ascontiguousarray(photo), person)
+        if count > 1 and person is None:
+            console.say(f"Found {count} people and took the most prominent. Choose another with --person N.")
+        return cls(photo, marks)
+
+    @classmethod
+    def example(cls) -> "Person":
+        """A drawing that comes with its keypoints and mask, so nothing is downloaded."""
+        return cls.from_photo(Path(__file__).parents[1] / "example")
+
+    def save(self, path: Path | str) -> None:
+        """As a rig folder, which `from_photo` reads back."""
+        folder.save_rig(Path(path), self.photo, self.marks, self.plate)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.photo.shape[1], self.photo.shape[0]
+
+    def cutout(self, body: Body) -> Cutout:
+        if body not in self._cutouts:
+            self._cutouts[body] = cut_out(body, self.photo, self.marks, self.plate)
+        return self._cutouts[body]
+
+    @cached_property
+    def matte(self) -> Field:
+        """The opacity of the whole person, for replacing what is behind them."""
+        if self.marks.exact:
+            return self.marks.mask
+        view = Outlined.around(self.photo, self.marks, np.stack(list(self.marks.points.values())))
+        return view.from_photo.inverse.resample(np.maximum(view.matte, view.hair), self.size)

@@ -1,0 +1,1 @@
+"""Devices, sharding, the cache, the console, and patches of other libraries."""

@@ -1,0 +1,1 @@
+"""A request, checked and turned into arrays: moves, gestures and following."""

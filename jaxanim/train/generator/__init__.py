@@ -1,0 +1,1 @@
+"""Training the pose-to-image GAN."""

@@ -1,0 +1,1 @@
+"""Training the policy: PPO, then fine-tuning."""

@@ -1,0 +1,1 @@
+"""Chunks of Algorithm 1, laid on a canvas and written."""

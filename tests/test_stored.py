@@ -1,0 +1,56 @@
+"""What a release wrote must open in every later one.
+
+`stored/version_1.tar.xz` was written by commit 558fb5b, from the bundled example and generated motion. It holds a rig,
+a dataset, pairs, a script, answers, and three runs stopped after their first step. `resumed.json` has what that commit
+logged when it resumed them, and `poses.csv` what it rendered. Never write the archive anew: add another.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxanim
+from jaxanim.data.dataset import Dataset
+from jaxanim.data.pairs import load_pairs
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).parent / "stored" / "version_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+
+
+def test_a_dataset_pairs_and_answers_open(cli, tmp_path):
+    dataset = Dataset.load(tmp_path / "dataset")
+    assert [len(dataset.clips[name]) for name in ("train", "validation", "test")] == [2, 1, 1]
+    assert dataset.episodes["train"].torque.shape == (16, 16, 18)
+    assert [pairs.pictures.shape for pairs in load_pairs(tmp_path / "pairs")] == [(1, 256, 256, 12)] * 2
+    assert "tracks a b 50%" in " ".join(cli("study", "--tally")[1].split())
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["dynamics --data dataset", "policy --data dataset --dynamics dynamics", "generator --data pairs"],
+    ids=lambda command: command.split()[0],
+)
+def test_a_run_resumes_as_it_would_have(cli, tmp_path, command):
+    kind = command.split()[0]
+    assert cli("train", *command.split(), "--config", f"{kind}.yaml", "-o", kind, "--devices", 1, "--resume")[0] == 0
+    expected = json.loads((tmp_path / "resumed.json").read_text())[kind]
+    found = json.loads((tmp_path / kind / "metrics.jsonl").read_text().splitlines()[-1])
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=0.01, abs=1e-4)
+
+
+def test_checkpoints_and_a_rig_animate(tmp_path):
+    models = jaxanim.Models.load(tmp_path / "policy", tmp_path / "generator")
+    person = jaxanim.Person.from_photo(tmp_path / "rig")
+    assert (jaxanim.animate(person, models=models, seconds=0.1).frames[0] == person.photo).all()
+
+
+def test_a_script_gives_the_same_poses_with_the_shipped_weights(cli, tmp_path):
+    assert cli("render", "script.yaml")[0] == 0
+    found, expected = (np.loadtxt(tmp_path / name, delimiter=",", skiprows=1) for name in ("show.csv", "poses.csv"))
+    np.testing.assert_allclose(found, expected, atol=0.05)
