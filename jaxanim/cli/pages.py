@@ -37,7 +37,8 @@ def serve(options: Namespace) -> None:
     from jaxanim.scene.scene import Scene
 
     Scene(size=options.size)
-    person, models = Person.from_photo(options.photo) if options.photo else Person.example(), load_models(options)
+    models = load_models(options)
+    person = Person.from_photo(options.photo) if options.photo else Person.example(models.dynamics.body.name)
     check_body(person.marks, models.dynamics.body)
     studio = live.Studio(person, models, options.size, sharding)
     local.serve(live.live_application(studio, options.host), options.host, options.port)

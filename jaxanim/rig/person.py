@@ -47,9 +47,12 @@ class Person:
         return cls(photo, marks)
 
     @classmethod
-    def example(cls) -> "Person":
-        """A drawing that comes with its keypoints and mask, so nothing is downloaded."""
-        return cls.from_photo(Path(__file__).parents[1] / "example")
+    def example(cls, body: str = "upper") -> "Person":
+        """A drawing that comes with its keypoints and mask, so nothing is downloaded. For `"full"`, it has legs."""
+        folders = {"upper": "example", "full": "example/standing"}
+        if body not in folders:
+            raise InputError(f"There is no example for the body {body!r}. Give 'upper' or 'full'.")
+        return cls.from_photo(Path(__file__).parents[1] / folders[body])
 
     def save(self, path: Path | str) -> None:
         """As a rig folder, which `from_photo` reads back."""
