@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import UInt8
-from PIL import Image
 
 from jaxanim.errors import InputError
 from jaxanim.formats.files import reason, staged
-from jaxanim.formats.photo import write_png
+from jaxanim.formats.palette import Palette
+from jaxanim.formats.photo import HDR_TRANSFERS, write_png
 
 if TYPE_CHECKING:
+    from av import VideoFrame
     from av.container import InputContainer
 
 Frame = UInt8[np.ndarray, "height width channel"]
@@ -35,6 +36,10 @@ _ENCODERS = {
     ),
 }
 _BT709 = 1
+_TO_SDR = "out_primaries=bt709:out_transfer=bt709:intent=relative_colorimetric"
+"""Keeps every colour up to the reference white. FFmpeg's perceptual intent would turn that white grey."""
+_UNORDERED = ("avi", "asf")
+"""These containers store no presentation times."""
 MAX_FRAME_PIXELS = 8192 * 4320
 GIF_FPS = 50
 """Browsers slow down any GIF that is faster."""
@@ -88,14 +93,14 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool) -> Iterat
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options)
         assert isinstance(stream, av.VideoStream)
         # Players need even sides, and guess the colours unless they are told.
-        stream.width, stream.height = (side + side % 2 for side in size)
         context = stream.codec_context
+        context.width, context.height = (side + side % 2 for side in size)
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        stream.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
+        context.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
         converter = av.video.reformatter.VideoReformatter()
 
         def write(frame: Frame) -> None:
-            if size != (stream.width, stream.height):
+            if size != (context.width, context.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
             container.mux(stream.encode(converter.reformat(picture, format=layout, dst_colorspace=_BT709)))
@@ -106,23 +111,16 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool) -> Iterat
 
 @contextmanager
 def _gif(path: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
-    """The first frame's palette serves all: every colour is already in the photo, and still parts stay still."""
     import av
 
     with av.open(str(path), "w") as container:
         stream = container.add_stream("gif", Fraction(fps).limit_denominator(1001))
         assert isinstance(stream, av.VideoStream)
-        (stream.width, stream.height), stream.pix_fmt = size, "pal8"
-        palettes: list[Image.Image] = []
+        context, palette = stream.codec_context, Palette()
+        (context.width, context.height), context.pix_fmt = size, "pal8"
 
         def write(frame: Frame) -> None:
-            image = Image.fromarray(frame)
-            palettes[:] = palettes or [image.quantize(255, kmeans=2)]
-            indexed = image.quantize(palette=palettes[0], dither=Image.Dither.NONE)
-            argb = np.zeros((256, 4), np.uint8)
-            colours = np.reshape(indexed.getpalette() or [], (-1, 3))[:255]
-            argb[: len(colours)] = np.insert(colours, 0, 255, axis=1)
-            picture = av.VideoFrame.from_ndarray((np.asarray(indexed), argb), "pal8")  # type: ignore[arg-type]
+            picture = av.VideoFrame.from_ndarray(palette.index(frame), "pal8")  # type: ignore[arg-type]
             container.mux(stream.encode(picture))
 
         yield write
@@ -139,25 +137,75 @@ def _pngs(folder: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
 def _opened(path: Path) -> Iterator["InputContainer"]:
     import av
 
+    # From version 19, PyAV reads metadata in any encoding, and has no such keyword.
+    lenient: dict = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
     try:
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
-            yield container
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}, **lenient) as opened:
+            yield opened
     except (OSError, av.FFmpegError, IndexError) as error:
         raise InputError(f"Cannot read {path} as a video: {reason(error)}. Check the path and the file.") from error
 
 
+def _outlasts(path: Path, seconds: float) -> bool:
+    """Without decoding. A browser's or a camera's live recording states no duration, so its packets are timed."""
+    with _opened(path) as container:
+        if container.duration:
+            return container.duration / 1e6 > seconds
+        stream = container.streams.video[0]
+        times = (packet.pts - (stream.start_time or 0) for packet in container.demux(stream) if packet.pts)
+        return any(time * float(stream.time_base or 0) > seconds for time in times)
+
+
+def _tone_mapper(first: "VideoFrame") -> Callable[["VideoFrame"], "VideoFrame"]:
+    import av
+
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("scale", _TO_SDR), graph.add("format", "rgb24"), graph.add("buffersink"))
+
+    def tone_map(frame: "VideoFrame") -> "VideoFrame":
+        graph.vpush(frame)
+        return graph.vpull()
+
+    return tone_map
+
+
+def _viewer(first: "VideoFrame", width: int) -> Callable[["VideoFrame"], Frame]:
+    """Shows frames like this one as a player does: in standard range, this wide, then turned and mirrored."""
+    tone_map = _tone_mapper(first) if first.color_trc in HDR_TRANSFERS else lambda frame: frame
+    matrix = first.side_data.get("DISPLAYMATRIX")
+    (xx, xy), (yx, yy) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2] if matrix else np.eye(2)
+    turned, height = abs(xy) > abs(xx), first.height
+    across, down = (-1 if part < 0 else 1 for part in ((yx, xy) if turned else (xx, yy)))
+
+    def view(frame: "VideoFrame") -> Frame:
+        pixels = tone_map(frame).to_ndarray(format="rgb24", width=width, height=height)
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if turned else pixels)[::down, ::across], np.uint8)
+
+    return view
+
+
 def read_timed(path: Path, longest: float = math.inf) -> Iterator[tuple[float, Frame]]:
     """Frames as a player shows them, each with its time since the first, which need not be evenly spaced."""
+    overlong = InputError(f"{path} is over {longest:g} s long. Cut it down.")
+    if longest < math.inf and _outlasts(path, longest):
+        raise overlong
     with _opened(path) as container:
-        first, last, stream = None, -1.0, container.streams.video[0]
-        if (container.duration or 0) / 1e6 > longest or stream.width * stream.height > MAX_FRAME_PIXELS:
-            raise InputError(f"{path} is over {longest:g} s long, or its frames are over 8K. Cut it down.")
-        for number, frame in enumerate(container.decode(stream)):
-            time = number / float(stream.guessed_rate or 30) if frame.time is None else frame.time
-            first = time if first is None else first
-            if time - first > last:
-                last, pixels = time - first, frame.to_ndarray(format="rgb24")
-                yield last, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        stream, view, start, time = container.streams.video[0], None, 0.0, -math.inf
+        aspect, period = float(stream.sample_aspect_ratio or 1), 1 / float(stream.guessed_rate or 30)
+        if stream.codec_context.width * max(aspect, 1) * stream.codec_context.height > MAX_FRAME_PIXELS:
+            raise InputError(f"The frames of {path} are over 8K. Scale it down.")
+        for frame in container.decode(stream):
+            ticks = frame.dts if container.format.name in _UNORDERED else frame.pts
+            stamp = None if ticks is None else ticks * float(stream.time_base or 0)
+            if view is None:
+                view, start = _viewer(frame, max(round(frame.width * aspect), 1)), stamp or 0.0
+                time = start
+            else:  # a frame with no time, or none later than the last's, is still shown
+                time = stamp if stamp is not None and stamp > time else time + period
+            if time - start > longest:
+                raise overlong
+            yield time - start, view(frame)
 
 
 def read_video(path: Path) -> Iterator[Frame]:

@@ -1,8 +1,10 @@
+import struct
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from jaxanim.errors import InputError
 from jaxanim.formats.photo import read_photo
@@ -23,10 +25,30 @@ def test_photos_read_alike_in_any_format(tmp_path, mode, name):
     assert np.abs(saved(tmp_path, image, name).astype(int) - PICTURE).mean() < 4
 
 
-def test_exif_rotation_is_applied(tmp_path):
-    exif = Image.Exif()
+@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.tif", "L"), ("a.tif", "RGBA"), ("a.heic", "RGB")])
+def test_exif_rotation_is_applied(tmp_path, name, mode):
+    exif, image = Image.Exif(), Image.fromarray(PICTURE).convert(mode)
     exif[0x0112] = 6
-    assert (saved(tmp_path, Image.fromarray(np.rot90(PICTURE)), "a.png", exif=exif) == PICTURE).all()
+    found = saved(tmp_path, image.rotate(90, expand=True), name, exif=exif.tobytes())
+    assert np.abs(found.astype(int) - image.convert("RGB")).mean() < (4 if name == "a.heic" else 1e-9)
+
+
+def test_damaged_exif_is_ignored_but_for_its_rotation(tmp_path):
+    tags = struct.pack("<IH" + "HHI4s" * 2 + "I", 8, 2, 0x0112, 3, 1, b"\6", 0x011A, 2, 3, b"96", 0)  # text for a ratio
+    assert (saved(tmp_path, Image.fromarray(np.rot90(PICTURE)), "a.png", exif=b"Exif\0\0II*\0" + tags) == PICTURE).all()
+    assert (saved(tmp_path, Image.fromarray(PICTURE), "b.png", exif=b"Exif\0\0not EXIF") == PICTURE).all()
+
+
+def test_what_would_be_misread_is_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="floating-point"):
+        saved(tmp_path, Image.new("F", (4, 4), 0.5), "a.tif")
+    with pytest.raises(InputError, match="Display P3"):
+        saved(tmp_path, Image.fromarray(PICTURE), "a.heic", color_primaries=12, transfer_characteristics=13)
+    for codes, message in ((b"\x0c\x0d\0\1", "Display P3"), (b"\x09\x10\0\1", "HDR")):
+        chunks = PngImagePlugin.PngInfo()
+        chunks.add(b"cICP", codes)
+        with pytest.raises(InputError, match=message):
+            saved(tmp_path, Image.fromarray(PICTURE), "a.png", pnginfo=chunks)
 
 
 def test_16_bit_grey_is_scaled_and_transparency_is_white(tmp_path):
