@@ -1,6 +1,7 @@
 """Folders of recordings."""
 
 import csv
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from jaxanim.formats.amc import read_amc
 from jaxanim.formats.bvh import read_bvh
 from jaxanim.formats.files import read_text
 from jaxanim.formats.positions import read_positions
-from jaxanim.formats.recording import Recording
+from jaxanim.formats.recording import Recording, check_length
 
 _READERS = {".bvh": read_bvh, ".amc": read_amc}
 KINDS = (*_READERS, ".npz")
@@ -54,18 +55,19 @@ def companions(path: Path) -> list[Path]:
     return skeletons + [folder / "index.csv" for folder in path.absolute().parents[:3]]
 
 
-def read_recordings(path: Path, fps: float | None = None) -> Iterator[tuple[str, Recording]]:
-    """Each one in the file, with its name there, which is empty if it is the only one."""
-    kind = kind_of(path)
-    for name, stored in read_positions(path) if kind == ".npz" else [("", _READERS[kind](path))]:
+def read_recordings(path: Path, fps: float | None = None, longest: float = math.inf) -> Iterator[tuple[str, Recording]]:
+    """Each one in the file, with its name there, which is empty if it is the only one. `longest` is in seconds."""
+    if kind_of(path) in _READERS:
+        yield "", _READERS[kind_of(path)](path, fps, longest)
+        return
+    for name, stored in read_positions(path):
         recording = stored if fps is None else replace(stored, fps=fps)
-        if not (len(recording.positions) and 1 <= recording.fps <= 10_000):
-            raise InputError(f"{path} has no frames or an impossible frame rate. Export it again.")
+        check_length(path, len(recording.positions), recording.fps, longest)
         yield name, recording
 
 
-def read_recording(path: Path, fps: float | None = None) -> Recording:
-    found = [recording for _, recording in read_recordings(path, fps)]
+def read_recording(path: Path, fps: float | None = None, longest: float = math.inf) -> Recording:
+    found = [recording for _, recording in read_recordings(path, fps, longest)]
     if len(found) != 1:
         raise InputError(f"{path} holds {len(found)} recordings. Give a file of one.")
     return found[0]

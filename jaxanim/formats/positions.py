@@ -26,6 +26,8 @@ _COCO = {"head": 0} | {
     for row, part in enumerate(("shoulder", "elbow", "wrist", "hip", "knee", "ankle"))
     for column, side in enumerate(("left", "right"))
 }
+_MPII = [[6, 2, 1, 0, 3, 4, 5, 6, 7, head, 9, 13, 14, 15, 12, 11, 10] for head in (8, 9)]
+"""Stacked Hourglass gives MPII's 16 joints, where the head lies midway between the upper neck and the crown."""
 _LARGEST_STEP = 10
 """mmpose's files may keep every fifth frame. A longer gap ends a clip."""
 Named = Iterator[tuple[str, Recording]]
@@ -58,14 +60,19 @@ def _detections(path: Path) -> tuple[dict, bool]:
     return arrays["positions_2d"], arrays.get("metadata", {}).get("layout_name") == "coco"
 
 
+def _in_h36m_order(view: np.ndarray, coco: bool) -> np.ndarray:
+    """The joints that a layout lacks are never read."""
+    if np.shape(view)[1] == 16:
+        return _points(view, -1, 16, 2)[:, _MPII].mean(axis=1)
+    return _points(view, -1, 17, 2)[:, [_COCO.get(joint, 0) for joint in H36M_JOINTS] if coco else slice(None)]
+
+
 def _videopose(path: Path, subjects: dict[str, dict[str, np.ndarray]]) -> Named:
     detections, coco = _detections(path)
     for subject, actions in subjects.items():
         for action, stored in actions.items():
             positions = _points(stored[:, _OF_32] if stored.shape[1] == 32 else stored, -1, 17, 3)
-            found = [_points(view, -1, 17, 2) for view in detections.get(subject, {}).get(action, ())]
-            if coco:  # the joints that it lacks are never read
-                found = [view[:, [_COCO.get(joint, 0) for joint in H36M_JOINTS]] for view in found]
+            found = [_in_h36m_order(view, coco) for view in detections.get(subject, {}).get(action, ())]
             frames = min(map(len, [positions, *found]))  # some videos outlast their recordings
             views = tuple(View(view[:frames]) for view in found)
             yield f"{subject}/{action}", Recording(H36M_JOINTS, positions[:frames], H36M_FPS, views=views)

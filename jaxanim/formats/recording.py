@@ -1,9 +1,17 @@
 """A motion-capture recording, whatever file it came from."""
 
+import lzma
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from jaxtyping import Float
+
+from jaxanim.errors import InputError
+from jaxanim.formats.files import reason
 
 
 @dataclass(frozen=True)
@@ -24,25 +32,35 @@ class Recording:
     positions: Float[np.ndarray, "time node 3"]
     fps: float
     parents: tuple[int, ...] = ()
-    """Parents come before their children; the root's is -1."""
-    rotations: Float[np.ndarray, "time node 3 3"] | None = None
-    """A file of positions has neither."""
+    """Parents come before their children; the root's is -1. A file of positions has none."""
     views: tuple[View, ...] = ()
 
-    @classmethod
-    def from_local(
-        cls,
-        names: list[str],
-        parents: list[int],
-        offsets: Float[np.ndarray, "time node 3"],
-        rotations: Float[np.ndarray, "time node 3 3"],
-        fps: float,
-    ) -> "Recording":
-        """From each joint's offset and rotation in its parent's frame."""
-        positions, rotations = offsets.copy(), rotations.copy()
-        for node, parent in enumerate(parents):
-            if parent >= 0:
-                turned = np.einsum("tij,tj->ti", rotations[:, parent], offsets[:, node])
-                positions[:, node] = positions[:, parent] + turned
-                rotations[:, node] = rotations[:, parent] @ rotations[:, node]
-        return cls(tuple(names), positions, fps, tuple(parents), rotations)
+
+def world_positions(
+    parents: Sequence[int], offsets: Float[np.ndarray, "node time 3"], rotations: Float[np.ndarray, "node time 3 3"]
+) -> Float[np.ndarray, "time node 3"]:
+    """From each joint's offset and rotation in its parent's frame. Both are overwritten."""
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            offsets[node] = offsets[parent] + np.einsum("tij,tj->ti", rotations[parent], offsets[node])
+            rotations[node] = rotations[parent] @ rotations[node]
+    return offsets.swapaxes(0, 1).astype(np.float32)
+
+
+def check_length(path: Path, frames: int, fps: float, longest: float) -> None:
+    if not (frames and 1 <= fps <= 10_000):
+        raise InputError(f"{path} has no frames or an impossible frame rate. Export it again.")
+    if (frames - 1) / fps > longest:
+        raise InputError(f"{path} is over {longest:g} s long. Cut it down.")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, which may be xz-compressed, and too large to hold."""
+    try:
+        with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path and the file.") from error

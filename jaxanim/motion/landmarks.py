@@ -1,6 +1,4 @@
-"""Finding the body's keypoints among the joints of any skeleton, in 3D and in its cameras' pictures."""
-
-import re
+"""The body's keypoints in a recording, in 3D and in its cameras' pictures."""
 
 import numpy as np
 from jaxtyping import Float
@@ -8,81 +6,63 @@ from jaxtyping import Float
 from jaxanim.errors import InputError
 from jaxanim.formats.recording import Recording, View
 from jaxanim.motion.body import Body
+from jaxanim.motion.skeleton import find_joints
 
-# What exporters call the joint at each keypoint, best first: "shoulder" is often the collarbone.
-_ALIASES = {
-    "shoulder": ("humerus", "upperarm", "uparm", "shldr", "arm", "shoulder"),
-    "elbow": ("radius", "forearm", "lowerarm", "loarm", "elbow"),
-    "wrist": ("wrist", "hand"),
-    "hip": ("femur", "upleg", "upperleg", "thigh", "hip"),
-    "knee": ("tibia", "lowerleg", "loleg", "shin", "calf", "knee", "leg"),
-    "ankle": ("ankle", "foot"),
-}
 _FACING = 0.3
 """A picture teaches about frontal people only if the shoulders span this many torso lengths in it."""
+_TALL = 0.95
+"""People stand in the frames where they reach this share of their full height."""
+_UPRIGHT = np.cos(np.radians(20))
+Points = dict[str, Float[np.ndarray, "time axis"]]
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(":")[2]).lower())
+def _from_pelvis(body: Body, nodes: dict[str, int], points: Float[np.ndarray, "time node axis"]) -> Points:
+    """Every keypoint as a detector would place it: the trunk's lie between the hips and the shoulders.
 
-
-def _find(recording: Recording, joint: str) -> int:
-    side, _, part = joint.rpartition("_")
-    for alias in _ALIASES.get(part, (part,)):
-        spellings = {joined for mark in (side, side[:1]) for joined in (mark + alias, alias + mark)}
-        for node, name in enumerate(recording.names):
-            words = _words(name)
-            if not name.startswith("__") and any("".join(words[n:]) in spellings for n in range(len(words))):
-                return node
-    name = joint.replace("_", " ")
-    raise InputError(f"No joint is recognisable as the {name}. Name it {name.title().replace(' ', '')}.")
-
-
-def _nodes(body: Body, recording: Recording) -> dict[str, int]:
-    named = ["left_hip", "right_hip", *(joint for joint in body.joints if "_" in joint), "head"]
-    return {joint: _find(recording, joint) for joint in named}
-
-
-def _from_pelvis(body: Body, nodes: dict[str, int], points: np.ndarray) -> dict[str, np.ndarray]:
-    """Every keypoint as a detector would place it: the trunk's lie between the hips and the shoulders."""
-    pelvis = (points[:, nodes["left_hip"]] + points[:, nodes["right_hip"]]) / 2
+    A head that the skeleton lacks continues the trunk.
+    """
+    hips = [nodes["pelvis"]] if "pelvis" in nodes else [nodes["left_hip"], nodes["right_hip"]]
+    pelvis = points[:, hips].mean(axis=1)
     found = {name: points[:, node] - pelvis for name, node in nodes.items()}
     neck = (found["left_shoulder"] + found["right_shoulder"]) / 2
     return {joint: height * neck for joint, height in zip(body.joints, body.heights, strict=True)} | found
 
 
-def _ancestors(recording: Recording, node: int) -> list[int]:
-    return [] if node < 0 else [node, *_ancestors(recording, recording.parents[node])]
+def _unit(vectors: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:
+    sizes = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(sizes > 0, sizes, 1)
 
 
-def _frame(left: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Unit axes, as rows: left as it is given, down as nearly as can be, and back."""
-    back = np.cross(left, down)
-    axes = np.stack([left, np.cross(back, left), back], axis=-2)
-    sizes = np.linalg.norm(axes, axis=-1, keepdims=True)
-    if not (sizes > 0).all():
-        raise InputError("Its joints are not finite, or its hips and shoulders coincide. Export it again.")
-    return axes / sizes
+def _up(found: Points, level: bool) -> Float[np.ndarray, "3"]:
+    """The way the person stands. If the file is `level`, its axis nearest to that, unless they are never along it."""
+    parts = [found["neck"]]
+    if {"left_ankle", "right_ankle"} <= found.keys():
+        parts.append(-(found["left_ankle"] + found["right_ankle"]) / 2)
+    stature = np.sum(parts, axis=0)
+    heights = np.linalg.norm(stature, axis=1)
+    up = _unit(stature[heights >= _TALL * np.quantile(heights, 0.9)].mean(axis=0, dtype=float))
+    axis = np.sign(up) * np.eye(3)[np.abs(up).argmax()]
+    return axis if level and any((_unit(part) @ axis > _UPRIGHT).any() for part in parts) else up
 
 
 def recorded_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "time joint 3"]:
-    """In torso lengths, in a frame that rides on the pelvis.
+    """In torso lengths from the pelvis, turned about the vertical so that the hips, or else the shoulders, face front.
 
-    That frame's up is the trunk's usual direction, so the file's unit, up axis and heading do not matter.
+    So the file's unit, up axis and heading do not matter, and a bow or a lean is kept.
     """
-    nodes = _nodes(body, recording)
+    nodes = find_joints(body, recording)
     found = _from_pelvis(body, nodes, recording.positions)
-    if not np.isfinite(list(found.values())).all():
+    if not all(np.isfinite(found[joint]).all() for joint in body.joints):
         raise InputError("Its joints are not finite. Fill the gaps, or cut them out.")
-    if recording.rotations is None:
-        to_pelvis = _frame(found["left_hip"], -np.median(found["neck"], axis=0))
-    else:
-        shared = set(_ancestors(recording, nodes["left_hip"])) & set(_ancestors(recording, nodes["right_hip"]))
-        to_pelvis = recording.rotations[:, max(shared)].swapaxes(1, 2)
-    local = {name: np.einsum("tij,tj->ti", to_pelvis, point) for name, point in found.items()}
-    frame = _frame(np.median(local["left_hip"], axis=0), -np.median(local["neck"], axis=0))
-    torso = np.median(np.linalg.norm(local["neck"], axis=1))
-    return np.stack([local[joint] for joint in body.joints], axis=1) @ frame.T / torso
+    found = {name: point for name, point in found.items() if np.isfinite(point).all()}
+    down = -_up(found, level=bool(recording.parents))  # joint positions may be in a camera's tilted frame
+    girdle = "shoulder" if "pelvis" in nodes else "hip"
+    back = _unit(np.cross(found[f"left_{girdle}"] - found[f"right_{girdle}"], down))
+    torso = np.median(np.linalg.norm(found["neck"], axis=1))
+    if not (torso > 0 and back.any(axis=1).all()):
+        raise InputError("Its hips or shoulders coincide. Export it again.")
+    R_front_world = np.stack([np.cross(down, back), np.broadcast_to(down, back.shape), back], axis=1) / torso
+    return np.stack([found[joint] for joint in body.joints], axis=1) @ R_front_world.astype(np.float32).swapaxes(1, 2)
 
 
 def _projection(points: Float[np.ndarray, "time node 3"], view: View, nodes: list[int]) -> np.ndarray:
@@ -108,7 +88,9 @@ def sighted_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "sa
 
     Both are in torso lengths from their own pelvis.
     """
-    nodes, samples = _nodes(body, recording), [np.zeros((0, 2, len(body.joints), 2))]
+    wanted = {*body.joints, "left_hip", "right_hip"}
+    nodes = {joint: node for joint, node in find_joints(body, recording).items() if joint in wanted}
+    samples = [np.zeros((0, 2, len(body.joints), 2))]
     for view in recording.views:
         if np.isfinite(view.keypoints[:, list(nodes.values())]).all(axis=(1, 2)).any():
             both = (_projection(recording.positions, view, list(nodes.values())), view.keypoints)

@@ -29,7 +29,7 @@ _CHUNK = 128
 
 @dataclass(frozen=True)
 class Clip:
-    """A motion in the frame of its own pelvis, in torso lengths, at the control rate."""
+    """A motion about its pelvis, turned to face the front, in torso lengths, at the control rate."""
 
     name: str
     scales: Float[np.ndarray, "bone"]

@@ -35,7 +35,11 @@ def _saved(path: Path, body: Body) -> Motion:
 
 def _read(path: Path, body: Body) -> Motion:
     if mocap.kind_of(path) in mocap.KINDS:
-        points = recorded_motion(body, mocap.read_recording(path, mocap.indexed_rate(path)))
+        recording = mocap.read_recording(path, mocap.indexed_rate(path), MAX_SECONDS)
+        try:
+            points = recorded_motion(body, recording)
+        except InputError as error:
+            raise InputError(f"Cannot follow {path}. {error}") from error
         return np.arange(len(points)) / CONTROL_HZ, points
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
         return _saved(path, body)

@@ -40,13 +40,14 @@ def assert_same_motion(recording, h36m):
     np.testing.assert_allclose(ideal, real, atol=1e-3)
 
 
-@pytest.mark.parametrize("layout", ["h36m", "coco"])
+@pytest.mark.parametrize("layout", ["h36m", "coco", "mpii"])
 def test_the_data_3d_family_is_read_with_its_2d_file(tmp_path, h36m, layout):
     world = np.zeros((len(h36m), 32, 3), np.float32)
     kept = [0, 1, 2, 3, 6, 7, 8, 12, 13, 14, 15, 17, 18, 19, 25, 26, 27]
     world[:, kept] = 0.5 * h36m @ Rotation.from_euler("xz", [-90, 40], degrees=True).as_matrix().T + [2, 1, 0.9]
     coco = [9, 9, 9, 9, 9, 11, 14, 12, 15, 13, 16, 4, 1, 5, 2, 6, 3]
-    found = np.float32(filmed(h36m[[*range(60), 59]])[:, coco if layout == "coco" else slice(None)])
+    mpii = [3, 2, 1, 4, 5, 6, 0, 8, 9, 10, 16, 15, 14, 11, 12, 13]
+    found = np.float32(filmed(h36m[[*range(60), 59]])[:, {"coco": coco, "mpii": mpii}.get(layout, slice(None))])
     np.savez_compressed(tmp_path / "data_3d_h36m.npz", positions_3d={"S1": {"Walking 1": world}})
     metadata = {"layout_name": layout, "keypoints_symmetry": [[4, 5], [1, 2]]}
     np.savez_compressed(
