@@ -1,15 +1,19 @@
 """Pushes as arrays, and what they do to the joints."""
 
+import math
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
-from numpy.typing import ArrayLike
 
 from jaxanim.arrays import AnyArray
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Figure
 from jaxanim.motion.kinematics import skeleton, torque_of_forces
+
+Vector = Sequence[float] | np.ndarray
 
 
 class Load(struct.PyTreeNode):
@@ -24,15 +28,17 @@ class Load(struct.PyTreeNode):
     def none(cls, body: Body, *batch: int) -> "Load":
         return cls(*np.zeros((2, *batch, len(body.joints), 3), np.float32))
 
-    def add_force(self, joint: int, force: ArrayLike, start: float, seconds: float) -> None:
+    def add_force(self, joint: int, force: Vector, start: float, seconds: float) -> None:
         """In place, along the picture's axes, on a load that has a row for each step."""
-        np.asarray(self.forces)[:, joint, :2] += self._during(force, start, seconds)
+        _add(np.asarray(self.forces)[:, joint, :2], force, start, seconds)
 
-    def add_torque(self, joint: int, torque: ArrayLike, start: float, seconds: float) -> None:
-        np.asarray(self.torques)[:, joint] += self._during(torque, start, seconds)
+    def add_torque(self, joint: int, torque: Vector, start: float, seconds: float) -> None:
+        _add(np.asarray(self.torques)[:, joint], torque, start, seconds)
 
-    def _during(self, size: ArrayLike, start: float, seconds: float) -> Float[np.ndarray, "step axis"]:
-        return np.outer(overlap(np.arange(len(self.forces)), start, seconds), np.asarray(size))
+
+def _add(rows: Float[np.ndarray, "step axis"], size: Vector, start: float, seconds: float) -> None:
+    steps = np.arange(math.floor(start * CONTROL_HZ), min(math.ceil((start + seconds) * CONTROL_HZ), len(rows)))
+    rows[steps] += np.outer(overlap(steps, start, seconds), np.asarray(size))
 
 
 def overlap(step: AnyArray, start: AnyArray | float, seconds: AnyArray | float) -> AnyArray:

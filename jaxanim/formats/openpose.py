@@ -2,7 +2,7 @@
 
 import colorsys
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import cv2
@@ -58,19 +58,23 @@ def skeletons(joints: Mapping[str, np.ndarray], torso: float) -> Skeletons:
     return np.stack([np.broadcast_to({**joints, **face}.get(name, np.nan), down.shape) for name in JOINTS], axis=1)
 
 
-def write_openpose(path: Path, poses: Skeletons, size: tuple[int, int]) -> None:
+def write_openpose(path: Path, poses: Iterable[Float[np.ndarray, "18 2"]], size: tuple[int, int]) -> None:
     """A .json file holds a list of frames. A name with no suffix becomes a folder with a file for each."""
 
-    def frame(pose: np.ndarray) -> dict:
+    def frame(pose: np.ndarray) -> str:
         rows = np.where(np.isnan(pose[:, :1]), 0, np.column_stack([pose.astype(float).round(2), np.ones(len(pose))]))
         people = [{"pose_keypoints_2d": rows.ravel().tolist()}]
-        return {"version": 1.3, "people": people, "canvas_width": size[0], "canvas_height": size[1]}
+        return json.dumps({"version": 1.3, "people": people, "canvas_width": size[0], "canvas_height": size[1]})
 
     with staged(path, folder=not path.suffix) as draft:
         if path.suffix:
-            draft.write_text(json.dumps([frame(pose) for pose in poses]))
-        for number, pose in enumerate(() if path.suffix else poses):
-            (draft / f"{number:012d}_keypoints.json").write_text(json.dumps(frame(pose)))
+            with draft.open("w") as file:
+                file.write("[")
+                file.writelines(", " * bool(number) + frame(pose) for number, pose in enumerate(poses))
+                file.write("]")
+        else:
+            for number, pose in enumerate(poses):
+                (draft / f"{number:012d}_keypoints.json").write_text(frame(pose))
 
 
 def draw_skeleton(pose: Float[np.ndarray, "18 2"], size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:

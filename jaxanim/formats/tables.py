@@ -77,6 +77,7 @@ def read_paths(path: Path, joints: Sequence[str]) -> dict[str, Float[np.ndarray,
 def write_table(
     path: Path, columns: Sequence[str], times: Float[np.ndarray, "row"], values: Float[np.ndarray, "row column"]
 ) -> None:
+    form = "%.4f" + ",%.2f" * len(columns) + "\n"
     with path.open("w") as file:
-        formats, header = ["%.4f"] + ["%.2f"] * len(columns), ",".join(["time", *columns])
-        np.savetxt(file, np.column_stack([times, values]), formats, ",", header=header, comments="")
+        file.write(",".join(["time", *columns]) + "\n")
+        file.writelines(form % (time, *row.tolist()) for time, row in zip(times, values, strict=True))

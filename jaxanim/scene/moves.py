@@ -1,6 +1,6 @@
 """What a person can be asked to do. Each move writes itself into a `Plan`, at the plan's present time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -15,7 +15,7 @@ from jaxanim.formats.tables import read_paths
 from jaxanim.motion.body import CONTROL_HZ, FULL, Body
 from jaxanim.motion.variety import PUSH_SECONDS
 from jaxanim.scene.options import MAX_SECONDS
-from jaxanim.scene.plan import Plan
+from jaxanim.scene.plan import Curve, Plan
 
 RECOVERY_SECONDS = 2.0
 UNITS = ("pixels", "body", "offset")
@@ -52,10 +52,11 @@ def _seconds(name: str, value: float) -> float:
     return value
 
 
-def _curve(rows: Float[np.ndarray, "_ 3"]) -> Callable[[np.ndarray], np.ndarray]:
+def _curve(rows: Float[np.ndarray, "_ 3"]) -> Curve:
     if len(rows) == 1:
         return lambda seconds: np.tile(rows[0, 1:], (len(seconds), 1))
-    return lambda seconds: PchipInterpolator(rows[:, 0], rows[:, 1:])(seconds.clip(rows[0, 0], rows[-1, 0]))
+    spline = PchipInterpolator(rows[:, 0], rows[:, 1:])
+    return lambda seconds: spline(seconds.clip(rows[0, 0], rows[-1, 0]))
 
 
 @dataclass(frozen=True)
@@ -225,15 +226,20 @@ class Timeline:
         starts, end = [0.0], 0.0
         for move in self.moves:
             following, needed = move.span(body, starts[-1])
-            starts, end = [*starts, following], max(end, needed)
+            starts.append(following)
+            end = max(end, needed)
         return [now + start for start in starts], now + end
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
         starts, end = self._starts(body, now)
         return max(starts), end
 
+    def scheduled(self, body: Body, now: float) -> Iterator[tuple[float, Move]]:
+        """Each move with its start, in order of those. An inner timeline gives all of its moves in its turn."""
+        starts = self._starts(body, now)[0]
+        for start, move in sorted(zip(starts, self.moves, strict=False), key=lambda pair: pair[0]):
+            yield from move.scheduled(body, start) if isinstance(move, Timeline) else [(start, move)]
+
     def write(self, plan: Plan, now: float) -> None:
-        for start, move in sorted(
-            zip(self._starts(plan.body, now)[0], self.moves, strict=False), key=lambda pair: pair[0]
-        ):
+        for start, move in self.scheduled(plan.body, now):
             move.write(plan, start)

@@ -1,6 +1,8 @@
 """Targets and loads for every control step, as moves write them and Algorithm 1 reads them."""
 
+import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
@@ -15,6 +17,21 @@ from jaxanim.rig.actor import Actor
 
 _HANDOVER_SECONDS = 0.3
 """A limb that is taken over while it moves loses its old speed in this time."""
+_APPROACH_STEPS = math.ceil(LONGEST_REACH_SECONDS * CONTROL_HZ) + 1
+"""After these, a limb's path no longer depends on where it was taken over."""
+Curve = Callable[[Float[np.ndarray, "frame"]], Float[np.ndarray, "frame 2"]]
+"""Points for seconds since its start."""
+
+
+@dataclass
+class _Course:
+    """What an effector does until another move takes it over. Only as much is written out as is read."""
+
+    curve: Curve
+    units: str
+    first: int
+    written: int
+    """The steps at which it starts, and up to which it is in the plan's arrays."""
 
 
 class Plan:
@@ -24,18 +41,43 @@ class Plan:
         self.body, self.actor, self.photo_width = body, actor, photo_width
         self.pose, self.scales = np.asarray(actor.portrait.pose, float), np.asarray(actor.portrait.figure.scales)
         self.limbs = limb_lengths(body, self.scales)
-        self.path = np.tile(self.pose[body.effector_index], (steps, 1, 1))
-        """What the policy is given, in torso lengths."""
-        self.targets = np.full_like(self.path, np.nan)
-        """What was asked for, before approaching it or drawing it within reach."""
+        self._path = np.tile(self.pose[body.effector_index], (steps, 1, 1))
+        self._targets, self._courses = np.full_like(self._path, np.nan), dict[int, _Course]()
         self.known, self.load = np.ones(steps, bool), Load.none(body, steps)
         self.noise = np.zeros((steps, body.dof), np.float32)
 
+    @property
+    def path(self) -> Float[np.ndarray, "step effector 2"]:
+        """What the policy is given, in torso lengths."""
+        self._write_until(len(self._path))
+        return self._path
+
+    @property
+    def targets(self) -> Float[np.ndarray, "step effector 2"]:
+        """What was asked for, before approaching it or drawing it within reach."""
+        self._write_until(len(self._path))
+        return self._targets
+
     def _step(self, time: float) -> int:
-        return min(round(time * CONTROL_HZ), len(self.path) - 1)
+        return min(round(time * CONTROL_HZ), len(self._path) - 1)
+
+    def _wanted(self, effector: int, course: _Course, steps: slice) -> Float[np.ndarray, "frame 2"]:
+        joint = self.body.effector_index[effector : effector + 1]
+        points = course.curve((np.arange(steps.start, steps.stop) - course.first) / CONTROL_HZ)
+        if course.units == "pixels":
+            return self.actor.to_pose(points, joint)
+        return self.pose[joint if course.units == "offset" else [0]] + points
+
+    def _write_until(self, end: int) -> None:
+        for effector, course in self._courses.items():
+            if course.written < end:
+                steps, course.written = slice(course.written, end), end
+                self._targets[steps, effector] = self._wanted(effector, course, steps)
+                self._path[steps, effector] = self.within_reach(self._targets[steps])[:, effector]
 
     def steered(self, time: float) -> list[str]:
-        given = ~np.isnan(self.targets[self._step(time), :, 0])
+        self._write_until(self._step(time) + 1)
+        given = ~np.isnan(self._targets[self._step(time), :, 0])
         return [name for name, steered in zip(self.body.effectors, given, strict=True) if steered]
 
     def reach(
@@ -48,22 +90,21 @@ class Plan:
     def within_reach(self, path: Float[np.ndarray, "frame effector 2"]) -> Float[np.ndarray, "frame effector 2"]:
         return within_reach(self.body, self.scales, self.pose, path)
 
-    def steer(
-        self, time: float, curves: Mapping[str, Callable[[np.ndarray], np.ndarray]], units: str, known: bool = True
-    ) -> None:
-        """From `time` on, these effectors follow their curves, each of which gives points for seconds since then."""
+    def steer(self, time: float, curves: Mapping[str, Curve], units: str, known: bool = True) -> None:
+        """From `time` on, these effectors follow their curves."""
         first = self._step(time)
-        old, seconds = self.path[first:], np.arange(len(self.path) - first) / CONTROL_HZ
+        steps = slice(first, min(first + _APPROACH_STEPS, len(self._path)))
+        self._write_until(steps.stop)
+        old, seconds = self._path[steps], np.arange(steps.stop - first) / CONTROL_HZ
         chosen, wanted = [self.body.effectors.index(name) for name in curves], old.copy()
-        for number, curve in zip(chosen, curves.values(), strict=True):
-            joint, points = self.body.effector_index[number : number + 1], curve(seconds)
-            origin = self.pose[joint if units == "offset" else [0]]
-            wanted[:, number] = self.actor.to_pose(points, joint) if units == "pixels" else origin + points
+        for effector, curve in zip(chosen, curves.values(), strict=True):
+            self._courses[effector] = _Course(curve, units, first, steps.stop)
+            wanted[:, effector] = self._wanted(effector, self._courses[effector], steps)
         approach = self.reach(old[0], wanted[0], seconds.clip(max=LONGEST_REACH_SECONDS))
         approach -= self.reach(old[0], wanted[0], np.array([LONGEST_REACH_SECONDS]))
         momentum = (old - old[0]) * minimum_jerk(1 - seconds / _HANDOVER_SECONDS)[:, None, None]
-        self.path[first:, chosen] = (self.within_reach(wanted) + approach + momentum)[:, chosen]
-        self.targets[first:, chosen], self.known[first:] = wanted[:, chosen], known
+        self._path[steps, chosen] = (self.within_reach(wanted) + approach + momentum)[:, chosen]
+        self._targets[steps, chosen], self.known[first:] = wanted[:, chosen], known
 
     def shift(self) -> None:
         """Drop the first step, and hold the last one longer, so that a short plan can go on for ever."""

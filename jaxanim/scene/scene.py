@@ -35,8 +35,12 @@ class Scene:
         seconds = self.options.seconds or max([*ends, DEFAULT_SECONDS * open_ended])
         if not 1 / CONTROL_HZ <= seconds <= MAX_SECONDS:
             raise InputError(f"The video would last {seconds:g} s. Make it from one step of 1/30 s to {MAX_SECONDS} s.")
-        if any(push.time >= seconds for push in self.pushes):
-            raise InputError(f"A push must start within the video's {seconds:g} s.")
+        for start, move in Timeline(*self.pushes, self.goal or Timeline()).scheduled(body, 0.0):
+            if isinstance(move, Push | Torque) and start + move.time >= seconds:
+                raise InputError(
+                    f"The {type(move).__name__.lower()} at {start + move.time:g} s must start within the video's "
+                    f"{seconds:g} s. Make it earlier, or give more seconds."
+                )
         return float(seconds)
 
     def write(self, plan: Plan) -> None:

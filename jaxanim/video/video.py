@@ -5,11 +5,11 @@ import copy
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
@@ -41,6 +41,8 @@ _DOT_RADII = 0.06, 0.035
 """Of those two, in torso lengths."""
 _HAND = 0.45
 """Room to leave around each keypoint when the picture is extended, in torso lengths."""
+_BLOCK = 4096
+"""Frames whose poses are worked on at a time, so that a long video needs few copies of them."""
 
 
 class Video:
@@ -74,14 +76,19 @@ class Video:
         other._take_on(scene)
         return other
 
-    def _at_frames(self, values: AnyArray) -> np.ndarray:
-        return np.asarray(interpolate(values, self._steps))
+    def _blocks(self) -> Iterator[slice]:
+        return (slice(first, first + _BLOCK) for first in range(0, len(self), _BLOCK))
+
+    def _at_frames(self, values: Float[AnyArray, "step ..."]) -> Float[np.ndarray, "frame ..."]:
+        rows = np.empty((len(self), *values.shape[1:]))
+        for block in self._blocks():
+            rows[block] = interpolate(values, self._steps[block])
+        return rows
 
     @cached_property
     def _motion(self) -> Motion:
-        """At each frame."""
-        motion = move_chunks(self.models, self._actor.portrait, self.start, self.cues, self._sharding)
-        return jax.tree.map(self._at_frames, motion)
+        """At each control step."""
+        return move_chunks(self.models, self._actor.portrait, self.start, self.cues, self._sharding)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -94,17 +101,17 @@ class Video:
     @property
     def poses(self) -> Float[np.ndarray, "frame joint 2"]:
         """In the photo's pixels."""
-        return np.asarray(self._actor.to_pixels(self._motion.pose))
+        return self._at_frames(self._actor.to_pixels(self._motion.pose.astype(float)))
 
     @property
     def depths(self) -> Float[np.ndarray, "frame joint"]:
         """Torso lengths behind the pelvis."""
-        return np.asarray(self._motion.depth)
+        return self._at_frames(self._motion.depth)
 
     @property
     def torques(self) -> Float[np.ndarray, "frame dof"]:
         """The motors', in N·m, without pushes."""
-        return np.asarray(self._motion.torque)
+        return self._at_frames(self._motion.torque)
 
     @property
     def targets(self) -> Float[np.ndarray, "frame effector 2"]:
@@ -127,7 +134,7 @@ class Video:
     def tracking_error(self) -> float | None:
         """The mean distance of steered wrists and ankles from their paths, approaches included, in torso lengths."""
         steered = ~np.isnan(self.targets[..., 0])
-        gaps = self._motion.pose[:, self._body.effector_index] - self._at_frames(self._plan.path)
+        gaps = self._at_frames(self._motion.pose[:, self._body.effector_index]) - self._at_frames(self._plan.path)
         return float(np.linalg.norm(gaps, axis=-1)[steered].mean()) if steered.any() else None
 
     @property
@@ -184,9 +191,11 @@ class Video:
         data = base64.b64encode(self.encoded(kind)).decode()
         return f'<video controls loop muted autoplay src="data:video/{kind};base64,{data}"></video>'
 
-    def _skeletons(self) -> openpose.Skeletons:
-        joints = self.person.marks.points | dict(zip(self.joints, self.poses.swapaxes(0, 1), strict=True))
-        return self._canvas.from_photo(openpose.skeletons(joints, self.torso))
+    def _skeletons(self) -> Iterator[Float[np.ndarray, "18 2"]]:
+        poses = self.poses
+        for block in self._blocks():
+            joints = self.person.marks.points | dict(zip(self.joints, poses[block].swapaxes(0, 1), strict=True))
+            yield from self._canvas.from_photo(openpose.skeletons(joints, self.torso))
 
     @cached_property
     def _canvas(self) -> Canvas:
@@ -221,7 +230,8 @@ class Video:
         drawn: Iterator[Iterator[Frame]]
         if options.skeleton:
             skeletons = self._skeletons()
-            drawn = ((openpose.draw_skeleton(skeletons[n], self.size) for n in chunk.frames) for chunk in chunks)
+            draw = partial(openpose.draw_skeleton, size=self.size)
+            drawn = (map(draw, list(islice(skeletons, len(chunk.frames)))) for chunk in chunks)
         else:
             drawn = self._drawn(options.background, chunks)
         if options.background == TRANSPARENT:
