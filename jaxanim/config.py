@@ -39,6 +39,16 @@ class Settings(Strict):
                 values[name] = value
         return self._checked(values)
 
+    def differences(self, stored: dict[str, Any], prefix: str = "") -> dict[str, str]:
+        """For each setting that has another value in `stored`, by its dotted name, a phrase that gives both."""
+        found: dict[str, str] = {}
+        for name, value in self:
+            if isinstance(value, Settings):
+                found |= value.differences(stored.get(name, {}), f"{name}.")
+            elif stored.get(name, value) != value:
+                found[prefix + name] = f"{prefix}{name} was {stored[name]}, not {value}"
+        return found
+
     @classmethod
     def _checked(cls, values: object) -> Self:
         try:

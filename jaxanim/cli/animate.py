@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +16,18 @@ from jaxanim.cli.options import (
     add_flags,
     add_hosts,
     add_models,
+    check_options,
     given_flags,
     load_models,
     start_device,
     write_json,
 )
 from jaxanim.errors import InputError
-from jaxanim.formats.files import check_writable
+from jaxanim.formats.files import staged
+from jaxanim.formats.paths import Kind, real
 from jaxanim.formats.validation import parsed
-from jaxanim.scene.options import TRANSPARENT, SceneOptions
+from jaxanim.scene.options import TRANSPARENT, SceneOptions, is_picture
+from jaxanim.script.schema import is_folder
 
 if TYPE_CHECKING:
     from jaxanim.motion.body import Body
@@ -31,7 +35,6 @@ if TYPE_CHECKING:
     from jaxanim.video.video import Video
 
 _LIMBS = ("left", "right", "left_ankle", "right_ankle")
-_EXTRAS = ("save_poses", "save_torques", "save_openpose")
 _SHORT = 0.05
 """A wrist that ends further than this share of torso length from its target is reported."""
 
@@ -136,16 +139,31 @@ def add_commands(commands: Commands) -> None:
         )
 
 
-def _check_paths(options: Namespace, shown: SceneOptions) -> None:
+def _outputs(options: Namespace) -> dict[str, Kind]:
+    paths = {name: getattr(options, name) for name in ("output", "save_poses", "save_torques", "save_openpose")}
+    return {
+        name: "folder" if is_folder(name.removeprefix("save_"), path) else "file"
+        for name, path in paths.items()
+        if path
+    }
+
+
+def _save(video: "Video", options: Namespace) -> None:
+    """Every output or none, since a folder left by a failure would be in the way of the next try."""
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as held:
+        for name, kind in _outputs(options).items():
+            path = real(getattr(options, name))
+            inside = [draft / path.relative_to(folder) for folder, draft in drafts.items() if folder in path.parents]
+            drafts[path] = inside[0] if inside else held.enter_context(staged(getattr(options, name), kind == "folder"))
+            getattr(video, "save" if name == "output" else name)(drafts[path])
+
+
+def _check_request(options: Namespace, shown: SceneOptions) -> None:
     from jaxanim.formats.video import check_output
 
     check_output(options.output, shown.fps, shown.background == TRANSPARENT)
-    outputs = {name: getattr(options, name) for name in ("output", *_EXTRAS) if getattr(options, name)}
-    for name, path in outputs.items():
-        check_writable(path, folder=name in ("output", "save_openpose") and not path.suffix)
-    inputs = {Path(path).resolve() for path in (options.photo, options.track, options.follow, shown.background) if path}
-    if len({path.resolve() for path in outputs.values()} - inputs) < len(outputs):
-        raise InputError("An output would overwrite an input or another output. Give each its own name.")
+    check_options(options, [Path(shown.background)] * is_picture(shown.background), **_outputs(options))
     reaches = any(getattr(options, name) for name in _LIMBS)
     if sum(map(bool, (reaches, options.track, options.follow, options.gesture))) > 1:
         raise InputError("Give one goal: targets, --track, --follow or --gesture. `jaxanim render` can chain them.")
@@ -167,7 +185,7 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
 def animate(options: Namespace) -> None:
     """Make a video from a photo. With no goal and no push, the person waves."""
     shown = parsed(SceneOptions, given_flags(options))
-    _check_paths(options, shown)
+    _check_request(options, shown)
     from jaxanim.motion.body import body_called
     from jaxanim.rig.person import Person
 
@@ -189,29 +207,25 @@ def animate(options: Namespace) -> None:
         load_fitter(models.dynamics)
         video = Video(found.result(), scene, models, sharding)
         thread.submit(lambda: video.poses)  # for the report
-        video.save(options.output)
-    for name in _EXTRAS:
-        if getattr(options, name):
-            getattr(video, name)(getattr(options, name))
+        _save(video, options)
     _report(video)
     print(f"Wrote {options.output}: {len(video)} frames of {video.size[0]}×{video.size[1]}")
 
 
 def render(options: Namespace) -> int:
     """Make the videos that a script lists. A rerun skips those that are up to date."""
-    if options.report:
-        check_writable(options.report)
-        if options.report.suffix.lower() != ".json":
-            raise InputError("--report must name a .json file.")
-    sharding = start_device(options)
-    import jaxanim
+    report = options.report
+    if report and report.suffix.lower() != ".json":
+        raise InputError("--report must name a .json file.")
+    if report and options.hosts:
+        report = report.with_suffix(f".{options.rank}.json")
+    from jaxanim.script.jobs import jobs_of
+    from jaxanim.script.render import render_jobs
 
-    outcomes = jaxanim.render(options.script, options.check, sharding)
+    outcomes = render_jobs(jobs_of(options.script, report), options.check, start_device(options))
     counts = Counter(outcome.status for outcome in outcomes)
-    if options.report:
-        path = options.report.with_suffix(f".{options.rank}.json") if options.hosts else options.report
-        rows = [{name: value for name, value in asdict(outcome).items() if value is not None} for outcome in outcomes]
-        write_json(path, {"counts": counts, "scenes": rows})
+    rows = [{name: value for name, value in asdict(outcome).items() if value is not None} for outcome in outcomes]
+    write_json(report, {"counts": counts, "scenes": rows})
     print(", ".join(f"{count} {status}" for status, count in counts.items()) or "No scene falls to this host.")
     return (2 if options.check else 1) * ("failed" in counts)
 
@@ -230,7 +244,7 @@ def _report(video: "Video") -> None:
 
 def rig(options: Namespace) -> None:
     """Write a photo's keypoints and mask as files to correct; `animate DIR` uses them."""
-    check_writable(options.output, folder=True)
+    check_options(options, output="folder")
     from jaxanim.rig.person import Person
 
     person = Person.from_photo(options.photo, options.person)

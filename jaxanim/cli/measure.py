@@ -6,9 +6,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from jaxanim.cli.options import Commands, add_body, add_command, add_models, load_models, start_device, write_json
+from jaxanim.cli.options import (
+    Commands,
+    add_body,
+    add_command,
+    add_models,
+    check_options,
+    load_models,
+    start_device,
+    write_json,
+)
 from jaxanim.errors import InputError
-from jaxanim.formats.files import check_writable, staged
+from jaxanim.formats.files import staged
 
 if TYPE_CHECKING:
     from jaxanim.runtime.sharding import Sharding
@@ -52,10 +61,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _begin(options: Namespace) -> "Sharding":
-    if options.json:
-        check_writable(options.json)
-    if vars(options).get("output"):
-        check_writable(options.output, folder=True)
+    check_options(options, output="folder", json="file")
     return start_device(options)
 
 
@@ -143,13 +149,10 @@ def bench(options: Namespace) -> None:
 
     if options.compare:
         return tables.compare(*options.compare)
-    if options.plot:
-        if options.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError("--plot must name a .png, .svg or .pdf file.")
-        check_writable(options.plot)
-    if options.trace:
-        check_writable(options.trace, folder=True)
-    sharding = _begin(options)
+    if options.plot and options.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("--plot must name a .png, .svg or .pdf file.")
+    check_options(options, trace="folder", json="file", plot="file")
+    sharding = start_device(options)
     import jax
 
     from jaxanim.bench.suite import run_bench

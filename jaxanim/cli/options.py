@@ -3,12 +3,13 @@
 import json
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace, _ArgumentGroup, _SubParsersAction
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from jaxanim.config import Settings
 from jaxanim.formats.files import staged
+from jaxanim.formats.paths import Kind, Output, check_paths
 from jaxanim.formats.validation import Strict
 
 if TYPE_CHECKING:
@@ -29,6 +30,24 @@ def add_command(commands: Commands, name: str, run: Callable[[Namespace], int | 
     parser.add_argument("--devices", type=int, metavar="N", help="how many (default: all; of a CPU, one for each core)")
     parser.set_defaults(run=run, coordinator=None, hosts=None, rank=None)
     return parser
+
+
+def check_options(options: Namespace, reads: Iterable[Path] = (), **writes: Kind) -> None:
+    """Every command's first step. `writes` names the options that are outputs, in the order of writing.
+
+    Every other path among the options is an input, and so is each of `reads`.
+    """
+    given = {name: value for name, value in vars(options).items() if value and name not in writes}
+    values = [item for value in given.values() for item in (value if isinstance(value, list) else [value])]
+    inputs = [*reads, *(value for value in values if isinstance(value, Path))]
+    inputs += [Path(given[name]) for name in ("generator", "start") if given.get(name, "none") != "none"]
+    if given.keys() & {"mocap", "follow"}:
+        from jaxanim.formats.mocap import companions, find_recordings
+
+        clips = find_recordings(options.mocap) if "mocap" in given else [options.follow]
+        inputs += [file for clip in clips for file in (clip, *companions(clip)) if file.exists()]
+    named = ((getattr(options, name), f"--{name}".replace("_", "-"), kind) for name, kind in writes.items())
+    check_paths(inputs, [Output(path, flag, kind) for path, flag, kind in named if path])
 
 
 def add_hosts(parser: ArgumentParser) -> None:

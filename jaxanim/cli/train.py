@@ -13,12 +13,12 @@ from jaxanim.cli.options import (
     add_command,
     add_hosts,
     add_settings,
+    check_options,
     read_settings,
     start_device,
 )
 from jaxanim.config import PERSONAL, DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
 from jaxanim.errors import InputError, TrainingError
-from jaxanim.formats.files import check_run_folder, check_writable
 
 if TYPE_CHECKING:
     from jaxanim.runtime.sharding import Sharding
@@ -90,7 +90,7 @@ def add_commands(commands: Commands) -> None:
 def dataset(options: Namespace) -> None:
     """Turn recordings into torques and keypoints."""
     config = read_settings(options, DatasetConfig)
-    check_writable(options.output, folder=True)
+    check_options(options, output="folder")
     start_device(options)
     from jaxanim.data.simulate import dataset_from
     from jaxanim.motion.body import body_called
@@ -106,7 +106,7 @@ def dataset(options: Namespace) -> None:
 
 def pairs(options: Namespace) -> None:
     """Turn videos and photos into the generator's training pairs."""
-    check_writable(options.output, folder=True)
+    check_options(options, output="folder")
     start_device(options)
     from jaxanim.data.pairs import save_pairs
     from jaxanim.data.sources import general_pairs
@@ -117,21 +117,20 @@ def pairs(options: Namespace) -> None:
 
 
 def _begin(
-    options: Namespace, settings: type[Config], base: Config | None = None
+    options: Namespace, kind: str, settings: type[Config], base: Config | None = None
 ) -> tuple[dict[str, Config], "Sharding"]:
     """The runs' settings by the name of their folder in the output, which is empty for a run alone."""
     config = read_settings(options, settings, base)
-    from jaxanim.train.sweep import variants
+    from jaxanim.train.sweep import check_sweep, variants
 
     swept = [text.partition("=") for text in options.sweep] + [("seed", "=", options.seeds)] * bool(options.seeds)
     if not all(values for _, _, values in swept):
         raise InputError("--sweep needs a setting and its values, as reward.task=0.1,1.")
     axes = [(name.strip().replace("-", "_"), values.replace(" ", "").split(",")) for name, _, values in swept]
     configs = variants(config, axes)
-    if axes and not options.resume and not options.rank:
-        check_writable(options.output, folder=True)
-    for name in configs if not options.rank else ():
-        check_run_folder(options.output / name, options.resume)
+    check_options(options, output="run")
+    if not options.rank:
+        check_sweep(kind, options.output, configs, options.resume)
     return configs, start_device(options, every_host=True)
 
 
@@ -142,15 +141,12 @@ def _run(
     memory_settings: tuple[str, ...],
     shape: Callable[[Config], Hashable] = id,
 ) -> None:
-    """Runs of one `shape` train together, and each such group in turn."""
+    """Runs of one `shape` that are in step train together, and each such group in turn."""
     from jaxanim.train.run import memory_advice, run
-    from jaxanim.train.sweep import summarise
+    from jaxanim.train.sweep import in_step, summarise
 
-    groups: dict[Hashable, list[str]] = {}
-    for name, config in configs.items():
-        groups.setdefault(shape(config), []).append(name)
     faults, headline = [], tuple[str, ...]()
-    for names in groups.values():
+    for names in in_step(options.output, configs, shape):
         try:
             with memory_advice(*memory_settings):
                 training = make([configs[name] for name in names])
@@ -171,7 +167,7 @@ def _run(
 
 def dynamics(options: Namespace) -> None:
     """Train the model that predicts the next 2D state from 3D torques."""
-    configs, sharding = _begin(options, DynamicsConfig)
+    configs, sharding = _begin(options, "dynamics", DynamicsConfig)
     from jaxanim.data.dataset import Dataset
     from jaxanim.data.simulate import dataset_from
     from jaxanim.motion.body import body_called
@@ -186,7 +182,7 @@ def dynamics(options: Namespace) -> None:
 
 def policy(options: Namespace) -> None:
     """Train a policy by PPO, then fine-tune it through the learned model."""
-    configs, sharding = _begin(options, PolicyConfig)
+    configs, sharding = _begin(options, "policy", PolicyConfig)
     from dataclasses import replace
 
     from jaxanim import envs
@@ -213,29 +209,30 @@ def policy(options: Namespace) -> None:
 def motion(options: Namespace) -> None:
     """From recordings to a folder for `--policy`: the dataset, then the dynamics model, then the policy."""
     files = {stage: getattr(options, f"{stage}_config") for stage in ("dataset", "dynamics", "policy")}
+    config = DatasetConfig.load(files["dataset"])
     DynamicsConfig.load(files["dynamics"])  # a fault in a later file must not wait for the first stage
     PolicyConfig.load(files["policy"])
-    if not options.resume:
-        check_writable(options.output, folder=True)
+    check_options(options, output="run" if options.resume else "folder")
     data, model = options.output / "data", options.output / "dynamics"
-    shared: dict[str, object] = vars(options) | {
-        "data": data,
-        "dynamics": model,
-        "backend": "learned",
-        "start": None,
-        "seeds": None,
-        "sweep": [],
-    }
-    for stage, output in ((dataset, data), (dynamics, model), (policy, options.output / "policy")):
+    if data.exists():
+        from jaxanim.data.simulate import check_made_from
+
+        check_made_from(data, options.mocap, config)
+    shared: dict[str, object] = vars(options) | {"backend": "learned", "start": None, "seeds": None, "sweep": []}
+    for stage, paths in (
+        (dataset, {"output": data}),
+        (dynamics, {"output": model, "data": data}),
+        (policy, {"output": options.output / "policy", "data": data, "dynamics": model}),
+    ):
         if stage is not dataset or not data.exists():
-            stage(Namespace(**shared | {"output": output, "config": files[stage.__name__]}))
+            stage(Namespace(**shared | paths | {"config": files[stage.__name__]}))
 
 
 def generator(options: Namespace) -> None:
     """Train the GAN that repairs the warped layers: for everyone, or with --video for one person."""
     if options.video and options.data:
         raise InputError("--video cannot be combined with --data. Give one of them.")
-    configs, sharding = _begin(options, GeneratorConfig, PERSONAL if options.video else None)
+    configs, sharding = _begin(options, "generator", GeneratorConfig, PERSONAL if options.video else None)
     from jaxanim.data import sources
     from jaxanim.data.pairs import load_pairs
     from jaxanim.picture.generator import Generator

@@ -18,6 +18,11 @@ from jaxanim.motion.figure import Camera, Figure
 from jaxanim.motion.retarget import Clip
 
 VERSION = 1
+LABEL = "dataset.json"
+
+
+def read_dataset_label(folder: Path) -> dict[str, Any]:
+    return read_label(folder / LABEL, "dataset", VERSION, remedy="`jaxanim dataset`")
 
 
 class Episodes(struct.PyTreeNode):
@@ -41,13 +46,13 @@ class Dataset:
     episodes: dict[str, Episodes]
     """Both by split."""
     notes: dict[str, Any]
-    """`config`, how closely the torques reproduce the clips, and what was skipped."""
+    """`config`, how closely the torques reproduce the clips, what was skipped, and a hash of the recordings."""
 
     def save(self, folder: Path) -> None:
         names = {split: [clip.name for clip in clips] for split, clips in self.clips.items()}
         label = {"format": "dataset", "version": VERSION, "body": self.body.describe(), "clips": names}
         with staged(folder, folder=True) as draft:
-            (draft / "dataset.json").write_text(json.dumps(label | {"notes": self.notes}, indent=1) + "\n")
+            (draft / LABEL).write_text(json.dumps(label | {"notes": self.notes}, indent=1) + "\n")
             for split in SPLITS:
                 arrays = traverse_util.flatten_dict(serialization.to_state_dict(self.episodes[split]), sep=".")
                 for number, clip in enumerate(self.clips[split]):
@@ -58,7 +63,7 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> "Dataset":
-        label = read_label(folder / "dataset.json", "dataset", VERSION, remedy="`jaxanim dataset`")
+        label = read_dataset_label(folder)
         clips, episodes = {}, {}
         for split in SPLITS:
             try:

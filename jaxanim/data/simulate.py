@@ -12,9 +12,11 @@ from jaxanim.arrays import singles, take
 from jaxanim.config import DatasetConfig
 from jaxanim.control.push import overlap
 from jaxanim.data.clips import bias_of, clips_by_split
-from jaxanim.data.dataset import Dataset, Episodes
+from jaxanim.data.dataset import LABEL, Dataset, Episodes, read_dataset_label
 from jaxanim.data.splits import SPLITS
 from jaxanim.errors import InputError
+from jaxanim.formats.hashes import content_hash, hash_of
+from jaxanim.formats.mocap import companions, find_recordings
 from jaxanim.motion import variety
 from jaxanim.motion.bias import Bias, as_detected
 from jaxanim.motion.body import CONTROL_HZ, Body
@@ -24,10 +26,12 @@ from jaxanim.motion.kinematics import keypoints_of_motion
 from jaxanim.motion.retarget import Clip
 from jaxanim.motion.simulator import BatchSimulator
 from jaxanim.runtime import console
+from jaxanim.runtime.memory import check_memory
 
 _BATCH = 512
 """Episodes simulated at a time."""
 _LIFTED_SHARE = 1 / 32
+_RESUME_ALIKE = "Resume with the same --mocap and --dataset-config, or name a new folder."
 
 
 def reproduce(
@@ -116,13 +120,44 @@ def build_dataset(body: Body, clips: dict[str, list[Clip]], config: DatasetConfi
     rng = np.random.default_rng(config.seed)
     counts = (config.episodes, config.episodes // 8, config.episodes // 8)
     bias = bias_of(clips["train"])
+    console.say(f"Simulating {sum(counts):,} episodes of {config.steps:,} steps")
     episodes = {name: simulate(rng, body, clips[name], n, config, bias) for name, n in zip(SPLITS, counts, strict=True)}
     notes = {"config": config.model_dump(), "reproduction_error": reproduction_error(body, clips["train"][:_BATCH])}
     return Dataset(body, clips, episodes, notes)
 
 
+def _recordings_hash(mocap: Path | None) -> str:
+    """Of their names, contents and rates. A dataset that is kept among them is not one of them."""
+    return hash_of(
+        (path.relative_to(mocap).as_posix(), rate, [*filter(None, map(content_hash, [path, *companions(path)]))])
+        for path, rate in (find_recordings(mocap) if mocap else {}).items()
+        if mocap and not (path.suffix == ".npz" and path.with_name(LABEL).exists())
+    )
+
+
 def dataset_from(body: Body, mocap: Path | None, config: DatasetConfig) -> Dataset:
     """From a folder of recordings, or from generated motion."""
+    values = config.episodes * (config.steps + 1) * (3 * body.dof + 2 * len(body.joints))  # as in `Episodes`
+    size = 2 * values * np.dtype(np.float32).itemsize  # twice, while the batches are joined
+    check_memory(size, f"{config.episodes:,} episodes of {config.steps:,} steps", "Lower --episodes or --steps")
+    recordings = _recordings_hash(mocap)
     clips, skipped = clips_by_split(body, mocap)
     dataset = build_dataset(body, clips, config)
-    return replace(dataset, notes=dataset.notes | {"skipped": skipped})
+    return replace(dataset, notes=dataset.notes | {"skipped": skipped, "recordings": recordings})
+
+
+def check_made_from(folder: Path, mocap: Path | None, config: DatasetConfig) -> None:
+    """Refuse a stored dataset that `dataset_from` would not make again."""
+    label, recordings = read_dataset_label(folder), _recordings_hash(mocap)
+    if changed := config.differences(label["notes"]["config"]):
+        raise InputError(f"{folder} was made with other settings: {', '.join(changed.values())}. {_RESUME_ALIKE}")
+    if "recordings" in label["notes"]:
+        same = label["notes"]["recordings"] == recordings
+    else:  # only the clips' names were kept; one from a file of several is named `file/part`
+        names = [Path(name) for part in label["clips"].values() for name in part]
+        files = {path.relative_to(mocap) for path in find_recordings(mocap)} if mocap else set()
+        same = all(
+            files & {name, *name.parents} if mocap else not name.suffix and not name.parent.name for name in names
+        )
+    if not same:
+        raise InputError(f"{folder} was made from other motion than {mocap or 'the generated'}. {_RESUME_ALIKE}")

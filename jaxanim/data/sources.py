@@ -17,18 +17,26 @@ from jaxanim.formats.photo import PHOTOS
 from jaxanim.formats.video import VIDEOS, read_video
 from jaxanim.runtime import console, devices
 from jaxanim.runtime.cache import keep_compiled_programs
+from jaxanim.runtime.memory import check_memory
 
 _STILLS = 8
 """Of one person, that are paired with each other."""
+_PAIR_BYTES = 256 * 256 * 12
 Job = tuple[Hashable, Callable[[int], list[Pairs]]]
 """Its group, which is trained on or held out whole, and its work, given a seed."""
+
+
+def _visible(folder: Path) -> list[Path]:
+    """The files below it but hidden ones, such as the `._clip.mp4` that macOS leaves beside a clip."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(file for file in files if not any(part[0] == "." for part in file.relative_to(folder).parts))
 
 
 def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[tuple[Path, Path]]:
     """Each with its group: the subfolder that holds it, which is taken to show one person, or else itself."""
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist. Check the path.")
-    found = [(path, file) for path in paths for file in ([path] if path.is_file() else sorted(path.rglob("*")))]
+    found = [(path, file) for path in paths for file in ([path] if path.is_file() else _visible(path))]
     return [
         (file if path in (file, file.parent) else file.parent, file)
         for path, file in found
@@ -76,6 +84,7 @@ def general_pairs(paths: Sequence[Path], stills: Sequence[Path], people: int, se
 
     To those, this many synthetic `people` are added.
     """
+    check_memory(people * _PAIR_BYTES, f"{people:,} synthetic people", "Lower --synthetic")
     jobs: list[Job] = [
         (group, partial(pairing.from_video, path=path, first=first, personal=False))
         for group, path in _files(paths, VIDEOS)

@@ -4,8 +4,12 @@ A training run is a folder of checkpoints named `step_N`, and stands for its new
 the folder that `train motion` writes its runs in.
 """
 
+import errno
 import hashlib
 import json
+import logging
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,12 +21,23 @@ import jax
 import numpy as np
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import read_label, staged
+from jaxanim.formats.files import FULL_DISK, SHIPPED, read_label, staged
 from jaxanim.runtime import patches
 
 VERSION = 1
 LABEL = "checkpoint.json"
+_STEP = re.compile(r"step_([0-9]{8})")
 Weights = dict[str, Any]
+
+
+def _means_full_disk(text: str) -> bool:
+    """TensorStore gives the system's error only as text."""
+    return any(os.strerror(code) in text for code in FULL_DISK)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Each of Orbax's threads logs a traceback of a full disk, which we report once."""
+    return not _means_full_disk(record.getMessage())
 
 
 @contextmanager
@@ -30,6 +45,7 @@ def _orbax() -> Iterator[ModuleType]:
     """Working alone: among several hosts, Orbax would wait for the others."""
     from orbax.checkpoint import v1 as orbax
 
+    logging.getLogger("absl").addFilter(_is_worth_logging)
     context, host = orbax.Context(), jax.process_index()
     if jax.process_count() > 1:
         context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
@@ -56,9 +72,7 @@ class Checkpoint:
 
 
 def shipped(kind: str) -> Path:
-    """Inside the package when installed from a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return (package if (package / "checkpoints").exists() else package.parent) / "checkpoints" / kind
+    return SHIPPED / kind
 
 
 def fingerprint(weights: Weights) -> str:
@@ -68,14 +82,23 @@ def fingerprint(weights: Weights) -> str:
     return digest.hexdigest()[:16]
 
 
-def steps_of(run: Path) -> list[Path]:
-    return sorted(label.parent for label in run.glob(f"step_*/{LABEL}"))
+def step_folder(run: Path, step: int) -> Path:
+    return run / f"step_{step:08d}"
+
+
+def step_folders(run: Path) -> dict[int, Path]:
+    """By rising step: those named exactly as a run names them, whether or not they are whole."""
+    return {int(found[1]): path for path in sorted(run.glob("step_*")) if (found := _STEP.fullmatch(path.name))}
+
+
+def steps_of(run: Path) -> dict[int, Path]:
+    return {step: path for step, path in step_folders(run).items() if (path / LABEL).is_file()}
 
 
 def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None = None) -> Checkpoint:
     """The shipped checkpoint of this kind and body, unless `path` names another, which must be for that body."""
     folder = shipped(kind if body in (None, "upper") else f"{kind}_{body}") if path is None else Path(path)
-    folder = [folder, *steps_of(folder / kind), *steps_of(folder)][-1]
+    folder = [folder, *steps_of(folder / kind).values(), *steps_of(folder).values()][-1]
     label = read_label(folder / LABEL, "checkpoint", VERSION, remedy=f"`jaxanim train {kind}`")
     if label["kind"] != kind:
         raise InputError(f"{path} holds a {label['kind']} checkpoint. Name a {kind} one.")
@@ -87,8 +110,13 @@ def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None 
 def save_checkpoint(folder: Path, label: dict[str, Any], weights: Weights, **parts: Weights) -> None:
     with staged(folder, folder=True) as draft, _orbax() as orbax:
         for name, arrays in {"weights": weights, **parts}.items():
-            # Host arrays: Orbax ties device arrays to the kind of device that they were on.
-            orbax.save(draft / name, jax.tree.map(np.asarray, arrays))
+            try:
+                # Host arrays: Orbax ties device arrays to the kind of device that they were on.
+                orbax.save(draft / name, jax.tree.map(np.asarray, arrays))
+            except ValueError as error:
+                if not _means_full_disk(str(error)):
+                    raise
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
             for marker in (draft / name).rglob("commit_success.txt"):
                 marker.write_text("complete\n")  # Orbax puts this machine's path there, and checkpoints get shared
         label = label | {"format": "checkpoint", "version": VERSION, "fingerprint": fingerprint(weights)}

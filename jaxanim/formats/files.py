@@ -1,12 +1,13 @@
 """Reading text, and writing outputs so that a failure leaves what was there before."""
 
+import errno
 import json
 import lzma
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,12 @@ from jaxanim.errors import InputError
 
 DRAFT = ".jaxanim-"
 """Begins the name of a folder that holds an unfinished output."""
+METRICS = "metrics.jsonl"
+"""Marks a folder as a training run's."""
+PACKAGE = Path(__file__).parents[1]
+SHIPPED = (PACKAGE if (PACKAGE / "checkpoints").exists() else PACKAGE.parent) / "checkpoints"
+"""Inside the package when installed from a wheel, beside it in a checkout."""
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def read_text(path: Path) -> str:
@@ -57,15 +64,34 @@ def check_writable(path: Path, folder: bool = False) -> None:
         nearest = next(parent for parent in path.resolve().parents if parent.exists())
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {reason(error)}. Name another output.") from error
+        remedy = "Free some space" if error.errno in FULL_DISK else "Name another output"
+        raise InputError(f"Cannot write {path}: {reason(error)}. {remedy}.") from error
 
 
 def check_run_folder(folder: Path, resume: bool) -> None:
     """A training run never overwrites another."""
-    if not (folder / "metrics.jsonl").exists():
+    if not (folder / METRICS).exists():
         check_writable(folder, folder=True)
     elif not resume:
         raise InputError(f"{folder} already holds a run. Add --resume to continue it, or name a new folder.")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A disk that fills up in this block is reported as that, under this name."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in FULL_DISK or DRAFT in str(path):  # a draft is reported under its output's name
+            raise
+        raise OSError(f"Cannot write {path}: {os.strerror(error.errno)}. Free some space, and try again.") from error
+
+
+def clear_drafts(drafts: Iterable[Path]) -> None:
+    """One that can be locked was left by a process that was killed."""
+    for draft in drafts:
+        with suppress(OSError, Timeout), FileLock(draft / "lock", timeout=0):
+            shutil.rmtree(draft)
 
 
 @contextmanager
@@ -73,13 +99,13 @@ def staged(path: Path, folder: bool = False, replace: bool = False) -> Iterator[
     """A draft beside `path`, which takes its place only if the block succeeds. A full folder's only with `replace`."""
     if not replace:
         check_writable(path, folder)
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for other in path.parent.glob(f"{DRAFT}*/new"):  # one that can be locked was left by a process that was killed
-        with suppress(OSError, Timeout), FileLock(other.with_name("lock"), timeout=0):
-            shutil.rmtree(other.parent)
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch, FileLock(Path(scratch, "lock")):
-        draft = Path(scratch, "new", path.name)
+    with writing(path), ExitStack() as held:
+        name, path = path.name, path.resolve()  # the name given sets the format, even if it is a link's
+        path.parent.mkdir(parents=True, exist_ok=True)
+        clear_drafts(begun.parent for begun in path.parent.glob(f"{DRAFT}*/new"))
+        scratch = held.enter_context(tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent))
+        held.enter_context(FileLock(Path(scratch, "lock")))
+        draft = Path(scratch, "new", name or path.name)
         (draft if folder else draft.parent).mkdir(parents=True)
         yield draft
         if path.is_dir():

@@ -1,7 +1,7 @@
 """YAML as people write it, with limits on what it can unfold into."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -11,6 +11,15 @@ from jaxanim.formats.files import reason
 MAX_BYTES = 4_000_000
 MAX_VALUES = 2_000_000
 """With every alias written out."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text, for the schema to read. YAML 1.1 would make 448 of 0700, and 750 of the name 12:30."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, form) for tag, form in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
 
 def _count(node: yaml.Node, counted: dict[int, int]) -> int:
@@ -33,7 +42,7 @@ def read_yaml(path: Path) -> Any:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB. Move long paths into CSV files.")
-        loader = yaml.SafeLoader(text)
+        loader = _Loader(text)
         node = loader.get_single_node()
         if node and _count(node, {}) > MAX_VALUES:
             raise InputError(f"{path} unfolds into over {MAX_VALUES:,} values. Use fewer aliases.")

@@ -1,27 +1,33 @@
 """What a person stands before: the photo's own background, a colour, another picture, or nothing."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageColor, ImageOps
+from PIL import Image, ImageOps
 
 from jaxanim.errors import InputError
+from jaxanim.formats.hashes import status_of
 from jaxanim.formats.photo import read_photo
 from jaxanim.rig.raster import Picture
-from jaxanim.scene.options import PHOTO, TRANSPARENT
+from jaxanim.scene.options import PHOTO, TRANSPARENT, is_picture
 
 
-def is_picture(background: Path | str) -> bool:
-    return bool(Path(background).suffix)
+@lru_cache
+def _check_picture(path: Path, _status: tuple[int, ...] | None) -> None:
+    """Once, however many scenes share it."""
+    read_photo(path)
 
 
 def check_background(background: Path | str) -> None:
-    if is_picture(background) and not Path(background).is_file():
-        raise InputError(f"The background {background} does not exist. Check the path.")
-    if not is_picture(background) and background not in (PHOTO, TRANSPARENT):
+    if is_picture(background):
+        if not Path(background).is_file():
+            raise InputError(f"The background {background} does not exist. Check the path.")
+        _check_picture(Path(background), status_of(Path(background)))
+    elif background not in (PHOTO, TRANSPARENT):
         try:
-            ImageColor.getrgb(str(background))
-        except ValueError as error:
+            backdrop(background, (1, 1))
+        except (ValueError, OverflowError) as error:
             raise InputError(
                 f"The background {str(background)!r} is not {TRANSPARENT}, a colour such as '#00ff00', or a picture."
             ) from error

@@ -1,5 +1,6 @@
 """How a scene is shown. The flags of `animate`, a script's fields and Python's keywords all come from this class."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -9,6 +10,10 @@ from jaxanim.formats.validation import File, Strict
 MAX_SECONDS = 3600
 MAX_SIZE = 2560
 PHOTO, TRANSPARENT = "photo", "transparent"
+
+
+def is_picture(background: Path | str) -> bool:
+    return bool(Path(background).suffix)
 
 
 class SceneOptions(Strict):

@@ -1,34 +1,27 @@
-"""Which outputs are up to date. A record in the user's cache holds the hashes of each job's inputs and outputs."""
+"""Which outputs are ours and up to date. A record in the user's cache holds the hashes of each and of its inputs."""
 
 import hashlib
-import json
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+
+from pydantic import ValidationError
 
 from jaxanim.formats.files import staged
+from jaxanim.formats.hashes import content_hash
+from jaxanim.formats.paths import real
+from jaxanim.formats.validation import Strict
 from jaxanim.runtime.cache import cache_folder
 
 
-@lru_cache(maxsize=256)
-def _file_hash(path: Path, *_changes: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def content_hash(path: Path) -> str | None:
-    """Of a file, or of the files in a folder."""
-    if path.is_dir():
-        return hash_of((child.name, content_hash(child)) for child in sorted(path.iterdir()))
-    status = path.stat() if path.is_file() else None
-    return status and _file_hash(path.resolve(), status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
-
-
-def hash_of(values: Iterable[object]) -> str:
-    return hashlib.sha256(json.dumps(list(values)).encode()).hexdigest()
+class Note(Strict):
+    stamp: str | None
+    """Of all that the output was made from. None if that changed meanwhile."""
+    frames: int
+    tracking_error: float | None
+    content: str | None
+    replaced: str | None = None
+    """The content of our own that it was to replace, which is still there if the render then failed."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +30,30 @@ class Record:
 
     @property
     def _path(self) -> Path:
-        return cache_folder("rendered") / f"{hashlib.sha256(os.fsencode(self.output.resolve())).hexdigest()}.json"
+        return cache_folder("rendered") / f"{hashlib.sha256(os.fsencode(real(self.output))).hexdigest()}.json"
 
-    def read(self) -> dict[str, Any]:
-        """What was noted about the output, if it is still just as it was written."""
-        noted = json.loads(self._path.read_text()) if self._path.exists() else {}
-        return noted if noted and noted["content"] == content_hash(self.output) else {}
+    def read(self) -> Note | None:
+        """None if it is missing or damaged."""
+        try:
+            return Note.model_validate_json(self._path.read_bytes())
+        except (OSError, ValidationError):
+            return None
 
-    def write(self, draft: Path, **facts: object) -> None:
+    def current(self, stamp: str) -> Note | None:
+        """If the output was made from this, and is still just as it was written."""
+        note = self.read()
+        return note if note and note.stamp == stamp and note.content == content_hash(self.output) else None
+
+    def is_ours(self) -> bool:
+        """Whether the output is there, just as some render left it."""
+        note = self.read()
+        return bool(note and self.output.exists() and content_hash(self.output) in (note.content, note.replaced))
+
+    def write(self, draft: Path, stamp: str | None, frames: int, tracking_error: float | None) -> None:
         """Before the draft takes the output's place, so that a kill never leaves an output that is not known."""
+        replaced = content_hash(self.output) if self.is_ours() else None
+        note = Note(
+            stamp=stamp, frames=frames, tracking_error=tracking_error, content=content_hash(draft), replaced=replaced
+        )
         with staged(self._path) as file:
-            file.write_text(json.dumps(facts | {"content": content_hash(draft)}))
+            file.write_text(note.model_dump_json())

@@ -1,6 +1,7 @@
 """Rendering a script's jobs: each photo rigged once, each failure kept to itself, and finished work skipped."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,7 @@ from jaxanim.algorithm import Models
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.formats.files import check_writable, staged
+from jaxanim.formats.hashes import content_hash, hash_of, status_of
 from jaxanim.formats.video import check_output
 from jaxanim.rig.marks import check_body
 from jaxanim.rig.person import Person
@@ -27,7 +29,8 @@ from jaxanim.scene.gestures import timeline
 from jaxanim.scene.options import TRANSPARENT, SceneOptions
 from jaxanim.scene.scene import Scene
 from jaxanim.script.jobs import Job, jobs_of
-from jaxanim.script.ledger import Record, content_hash, hash_of
+from jaxanim.script.ledger import Record
+from jaxanim.script.schema import is_folder
 from jaxanim.video.video import Video
 
 _WRITERS = {
@@ -36,6 +39,7 @@ _WRITERS = {
     "torques": Video.save_torques,
     "openpose": Video.save_openpose,
 }
+_FRAME = re.compile(r"\d+(\.png|_keypoints\.json)")
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,40 @@ def _field(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error
 
 
-def _is_folder(field: str, path: Path) -> bool:
-    return field in ("output", "openpose") and not path.suffix
+def _may_be_ours(folder: Path) -> bool:
+    """Frames whose record is lost. They are ours if they come out the same again."""
+    names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
+    return bool(names) and all(map(_FRAME.fullmatch, names)) and not Record(folder).read()
+
+
+def _check_replaceable(field: str, path: Path) -> None:
+    if is_folder(field, path) and path.is_dir() and any(path.iterdir()):
+        if not (Record(path).is_ours() or _may_be_ours(path)):
+            raise _not_ours(path)
+    else:
+        check_writable(path, is_folder(field, path))
+
+
+def _not_ours(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} already exists, and is not known to be as a render left it. Delete it, or name another."
+    )
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A job's inputs, as they were before any job's were read."""
+
+    stamps: dict[str, str]
+    """For each output's field: a hash of all that the output depends on."""
+    statuses: list[tuple[int, ...] | None]
 
 
 class _Renderer:
     def __init__(self, sharding: Sharding, check: bool) -> None:
         self.sharding, self.check = sharding, check
         self.follow, self._load = lru_cache(64)(Follow), cache(self._load_models)
+        self.readings: dict[int, _Reading] = {}
 
     @staticmethod
     def _load_models(policy: Path | None, generator: Path | str | None, body: str | None) -> tuple[Models, str]:
@@ -72,24 +102,24 @@ class _Renderer:
         return models, fingerprint({"weights": models})
 
     def models(self, job: Job) -> tuple[Models, str]:
-        entry = job.entry
-        generator = job.folder / entry.generator if entry.generator not in (None, "none") else entry.generator  # type: ignore[operator]
         with _field("policy or generator"):
-            return self._load(job.folder / entry.policy if entry.policy else None, generator, entry.body)
+            return self._load(job.policy, job.generator, job.entry.body)
 
-    def stamp(self, job: Job) -> str:
-        """Changes with anything that the outputs depend on."""
+    def reading(self, job: Job) -> _Reading:
         asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person"})
-        steps = [step.model_dump() for step in job.steps or ()]
-        return hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, job.inputs)])
+        steps, inputs = [step.model_dump() for step in job.steps or ()], job.inputs
+        statuses = list(map(status_of, inputs))
+        stamp = hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, inputs)])
+        return _Reading({field: f"{field} {stamp}" for field in job.outputs}, statuses)
 
     def finished(self, job: Job) -> Outcome | None:
         if job.fault:
             raise InputError(job.fault)
-        notes, stamp = [Record(path).read() for path in job.outputs.values()], self.stamp(job)
-        if self.check or any(note.get("stamp") != stamp for note in notes):
+        reading = self.readings[id(job)] = self.reading(job)
+        notes = [note for field, path in job.outputs.items() if (note := Record(path).current(reading.stamps[field]))]
+        if self.check or len(notes) < len(job.outputs):
             return None
-        return Outcome(job.name, "skipped", frames=notes[0]["frames"], tracking_error=notes[0]["tracking_error"])
+        return Outcome(job.name, "skipped", frames=notes[0].frames, tracking_error=notes[0].tracking_error)
 
     def scene(self, job: Job) -> Scene:
         body = self.models(job)[0].dynamics.body
@@ -104,19 +134,25 @@ class _Renderer:
             with _field(field):
                 if field == "output":
                     check_output(path, scene.options.fps, scene.options.background == TRANSPARENT)
-                if not Record(path).read():  # a folder of our own frames may be replaced
-                    check_writable(path, _is_folder(field, path))
+                _check_replaceable(field, path)
         return scene
 
     def write(self, job: Job, video: Video) -> Outcome:
-        facts = {"stamp": self.stamp(job), "frames": len(video), "tracking_error": video.tracking_error}
-        with ExitStack() as drafts:
+        reading, drafts = self.readings[id(job)], {}
+        with ExitStack() as held:
             for field, path in job.outputs.items():
-                ours = bool(Record(path).read())
-                draft = drafts.enter_context(staged(path, _is_folder(field, path), replace=ours))
-                _WRITERS[field](video, draft)
-                Record(path).write(draft, **facts)
-        return Outcome(job.name, "rendered", frames=len(video), tracking_error=video.tracking_error)
+                drafts[field] = held.enter_context(staged(path, is_folder(field, path), replace=True))
+                _WRITERS[field](video, drafts[field])
+            for field, path in job.outputs.items():
+                _check_replaceable(field, path)  # again, as it may have changed meanwhile
+                if _may_be_ours(path) and content_hash(path) != content_hash(drafts[field]):
+                    raise _not_ours(path)
+            if edited := list(map(status_of, job.inputs)) != reading.statuses:
+                console.say(f"{job.name}: an input changed during the render. Run it again to bring it up to date.")
+            error = video.tracking_error
+            for field, path in job.outputs.items():
+                Record(path).write(drafts[field], None if edited else reading.stamps[field], len(video), error)
+        return Outcome(job.name, "rendered", frames=len(video), tracking_error=error)
 
     def person(self, job: Job) -> Person:
         body = self.models(job)[0].dynamics.body
@@ -171,8 +207,11 @@ def _attempt(job: Job, work: Callable) -> Any:
 
 def render(scenes: Path | str | Mapping | list, check: bool = False, sharding: Sharding | None = None) -> list[Outcome]:
     """Render a script, given as a file or as data, or only `check` it. Several hosts each take some of its photos."""
+    return render_jobs(jobs_of(scenes), check, sharding)
+
+
+def render_jobs(jobs: list[Job], check: bool, sharding: Sharding | None) -> list[Outcome]:
     keep_compiled_programs()
-    jobs = jobs_of(scenes)
     hosts = dict(zip(dict.fromkeys(job.photo for job in jobs), itertools.cycle(range(jax.process_count()))))
     jobs, outcomes = [job for job in jobs if hosts[job.photo] == jax.process_index()], {}
     for job, outcome in console.track(_Renderer(sharding or Sharding.of(), check).run(jobs), "Rendering", len(jobs)):

@@ -1,6 +1,7 @@
 """What a script may hold. `python -m jaxanim.script.schema` prints it as a JSON Schema."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -10,6 +11,11 @@ from jaxanim.scene.options import SceneOptions
 from jaxanim.scene.steps import Step
 
 VERSION = 1
+
+
+def is_folder(field: str, path: Path) -> bool:
+    """Whether this output is written as a file for each frame."""
+    return field in ("output", "openpose") and not path.suffix
 
 
 class Options(SceneOptions):

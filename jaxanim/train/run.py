@@ -52,7 +52,10 @@ class Training(Generic[Tree]):
 
 
 def run(training: Training[Tree], paths: Sequence[Path] = (), resume: bool = False) -> Tree:
-    """Train to the end, in a folder for each run. With no paths, nothing is written; of several hosts, one writes."""
+    """Train to the end, in a folder for each run. With no paths, nothing is written; of several hosts, one writes.
+
+    Runs go on from the newest checkpoint that they share. One that is further on is left as it is until they pass it.
+    """
     runs = [RunFolder(path, label) for path, label in zip(paths, training.labels, strict=False)]
     writes = jax.process_index() == 0
     with ExitStack() as held:
@@ -64,7 +67,9 @@ def run(training: Training[Tree], paths: Sequence[Path] = (), resume: bool = Fal
         live = {n: folder for n, folder in enumerate(runs) if writes and n not in stopped}
         for folder in live.values():
             held.enter_context(folder.logging(done))
-        state = _train(training, training.sharding.put(state), done, live, stopped, held.enter_context(_interrupts()))
+        if len(stopped) < len(training.labels):
+            interrupted = held.enter_context(_interrupts())
+            state = _train(training, training.sharding.put(state), done, live, stopped, interrupted)
     if stopped:
         raise TrainingError(
             f"{len(stopped)} of {len(training.labels)} runs diverged, and keep their last good checkpoints."
@@ -120,17 +125,19 @@ def _save(training: Training[Tree], state: Tree, runs: dict[int, RunFolder], ste
     states, saved = training.each(state) if runs and step else [], []
     for number, folder in runs.items() if states else ():
         weights = training.weights(states[number])
-        if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)) and step not in folder.saved_steps():
+        if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)) and step > folder.done:
             folder.save(step, weights, states[number])
             training.illustrate(states[number], folder.path, step)
             saved.append(folder)
     if len(saved) == len(runs):  # only now, so that runs in step always share a checkpoint
         for folder in saved:
-            folder.keep_only(step)
+            folder.prune(step)
 
 
 def _restore(training: Training[Tree], runs: list[RunFolder]) -> tuple[Tree, int]:
     """The state at the newest step that all the runs have saved, and that step."""
+    for folder in runs:
+        folder.check()
     saved = [folder.saved_steps() for folder in runs if not folder.stopped]
     done = max(set.intersection(*saved), default=0) if saved else 0
     if jax.process_count() > 1 and np.ptp(multihost_utils.process_allgather(np.array(done))):

@@ -2,22 +2,32 @@
 
 import json
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from filelock import FileLock, Timeout
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
 from jaxanim.errors import InputError
-from jaxanim.formats.checkpoint import LABEL, Weights, open_checkpoint, save_checkpoint, steps_of
-from jaxanim.formats.files import DRAFT, staged
+from jaxanim.formats.checkpoint import (
+    LABEL,
+    Weights,
+    open_checkpoint,
+    save_checkpoint,
+    step_folder,
+    step_folders,
+    steps_of,
+)
+from jaxanim.formats.files import DRAFT, METRICS, clear_drafts, staged, writing
 
-METRICS = "metrics.jsonl"
 _STOPPED = "stopped.txt"
 
 
@@ -26,12 +36,16 @@ class RunFolder:
     path: Path
     label: dict[str, Any]
     """For the checkpoint: `kind`, `config`, and whatever else a resumed run must share."""
-
-    def _step(self, step: int) -> Path:
-        return self.path / f"step_{step:08d}"
+    done: int = field(default=0, init=False)
+    """While logging: the step of its newest checkpoint."""
 
     def saved_steps(self) -> set[int]:
-        return {int(path.name.removeprefix("step_")) for path in steps_of(self.path)}
+        return set(steps_of(self.path))
+
+    def logged(self) -> list[str]:
+        """A line for each step. A kill or a full disk may have cut the last one short, and then it is left out."""
+        path = self.path / METRICS
+        return path.read_text(errors="replace").split("\n")[:-1] if path.exists() else []
 
     @property
     def stopped(self) -> bool:
@@ -41,26 +55,39 @@ class RunFolder:
     def stop(self, reason: str) -> None:
         (self.path / _STOPPED).write_text(reason + "\n")
 
-    def restore(self, step: int) -> list[np.ndarray]:
-        """The leaves of the training state."""
-        checkpoint = open_checkpoint(self.label["kind"], self._step(step))
+    def check(self) -> None:
+        """Refuse to go on from a checkpoint that was trained otherwise."""
+        if not self.saved_steps():
+            return
+        checkpoint = open_checkpoint(self.label["kind"], self.path)
         for key, value in json.loads(json.dumps(self.label)).items():
             if key != "clips" and checkpoint.label.get(key) != value:  # `dataset` covers those
                 raise InputError(
                     f"{self.path} was trained with another {key}. Resume it with the same, or start a new run."
                 )
-        leaves = checkpoint.arrays("state")
+
+    def restore(self, step: int) -> list[np.ndarray]:
+        """The leaves of the training state."""
+        leaves = open_checkpoint(self.label["kind"], step_folder(self.path, step)).arrays("state")
         return [leaves[str(number)] for number in range(len(leaves))]
 
     def save(self, step: int, weights: Weights, state: object) -> None:
         leaves = {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(state))}
-        save_checkpoint(self._step(step), self.label | {"step": step}, weights, state=leaves)
+        save_checkpoint(step_folder(self.path, step), self.label | {"step": step}, weights, state=leaves)
+        self.done = step
+        self._board.flush()
 
-    def keep_only(self, step: int) -> None:
-        """Remove other checkpoints, and drafts that a kill left behind."""
-        for path in {*self.path.glob("step_*"), *self.path.glob(f"{DRAFT}*")} - {self._step(step)}:
-            (path / LABEL).unlink(missing_ok=True)  # first, so that a half-deleted folder is no checkpoint
-            shutil.rmtree(path)
+    def prune(self, step: int) -> None:
+        """Remove what we wrote of checkpoints before this step, and whatever a kill left half made or half removed."""
+        clear_drafts(self.path.glob(f"{DRAFT}*"))
+        kept = {saved for saved in self.saved_steps() if saved >= step}
+        for number, path in step_folders(self.path).items():
+            if number not in kept and path.is_dir() and not path.is_symlink():
+                (path / LABEL).unlink(missing_ok=True)  # first, so that a half-deleted folder is no checkpoint
+                for part in ("weights", "state"):
+                    shutil.rmtree(path / part, ignore_errors=True)
+                with suppress(OSError):  # it holds something of the user's
+                    path.rmdir()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -74,23 +101,33 @@ class RunFolder:
             yield
 
     @contextmanager
-    def logging(self, done: int) -> Iterator[None]:
-        """To metrics.jsonl and TensorBoard, dropping what a killed run did after step `done`."""
-        self.keep_only(done)
-        path = self.path / METRICS
-        kept = path.read_text().splitlines(keepends=True)[:done]
+    def logging(self, shared: int) -> Iterator[None]:
+        """To metrics.jsonl and TensorBoard, dropping what a killed run logged after its newest checkpoint.
+
+        `shared` is the step that training goes on from, whose checkpoint is kept too.
+        """
+        self.prune(shared)
+        self.done, path = max(self.saved_steps(), default=0), self.path / METRICS
         with staged(path) as draft:
-            draft.write_text("".join(kept))
-        with (
-            path.open("a", buffering=1) as self._lines,
-            SummaryWriter(str(self.path / "tensorboard"), purge_step=done + 1) as self._board,
-        ):
-            yield
+            draft.write_text("".join(f"{line}\n" for line in self.logged()[: self.done]))
+        with writing(self.path):
+            (self.path / "tensorboard").mkdir(exist_ok=True)
+            # Not SummaryWriter: its thread dies on a full disk, and training then waits on its queue for ever.
+            board = EventsWriter(str(self.path / "tensorboard" / "events"))
+            with closing(board) as self._board, path.open("a", buffering=1) as self._lines:
+                self._note(
+                    self.done + 1, session_log=SessionLog(status=SessionLog.START)
+                )  # hides older events from here
+                yield
+
+    def _note(self, step: int, **content: object) -> None:
+        self._board.write_event(Event(wall_time=time.time(), step=step, **content))
 
     def log(self, step: int, metrics: dict[str, float]) -> None:
-        self._lines.write(json.dumps({"step": step} | metrics) + "\n")
-        for name, value in metrics.items():
-            self._board.add_scalar(name, value, step)
+        if step > self.done:
+            self._lines.write(json.dumps({"step": step} | metrics) + "\n")
+            for name, value in metrics.items():
+                self._note(step, summary=scalar(name, value))
 
     def last_metrics(self) -> dict[str, float]:
-        return json.loads(["{}", *(self.path / METRICS).read_text().splitlines()][-1])
+        return json.loads(["{}", *self.logged()][-1])

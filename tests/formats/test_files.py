@@ -1,6 +1,9 @@
+import os
 import subprocess
 import sys
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -59,3 +62,21 @@ def test_the_draft_of_a_killed_process_is_cleared_and_a_live_one_is_not(tmp_path
             second.write_text("second")
         first.write_text("first")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_download_does_not_wait_for_a_login(tmp_path, monkeypatch):
+    class Locked(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401)
+
+    toy = downloads.Wheel("toy==1.0", {"toy/net.bin": "0"})
+    with HTTPServer(("127.0.0.1", 0), Locked) as index:
+        threading.Thread(target=index.serve_forever, daemon=True).start()
+        for name in [name for name in os.environ if name.startswith(("PIP_", "JAXANIM_"))]:
+            monkeypatch.delenv(name)
+        settings = {"PIP_INDEX_URL": f"http://127.0.0.1:{index.server_port}", "PIP_CONFIG_FILE": os.devnull}
+        for name, value in (settings | {"JAXANIM_CACHE": str(tmp_path), "no_proxy": "127.0.0.1"}).items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(InputError, match=r"No matching distribution.*login"):  # a prompt would end in EOFError
+            toy.read("net.bin")
+        index.shutdown()

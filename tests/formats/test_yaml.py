@@ -7,7 +7,7 @@ from jaxanim.formats.yaml_file import read_yaml
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_yaml_reads_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "a.yaml").write_bytes("photo: é.jpg\r\n\r\nsize: 5\r\n".encode(encoding))
-    assert read_yaml(tmp_path / "a.yaml") == {"photo": "é.jpg", "size": 5}
+    assert read_yaml(tmp_path / "a.yaml") == {"photo": "é.jpg", "size": "5"}
 
 
 LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))

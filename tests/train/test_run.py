@@ -40,7 +40,7 @@ def test_two_processes_cannot_train_in_one_folder(tmp_path):
 SAVING_ALWAYS = """
 import pathlib, sys
 import jax, numpy as np
-from jaxanim.sharding import Sharding
+from jaxanim.runtime.sharding import Sharding
 from jaxanim.train import run
 
 def iterate(state, step):
