@@ -41,6 +41,10 @@ class Take:
     def seconds(self) -> float:
         return len(self.targets) / CONTROL_HZ
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.pushes and not np.ptp(self.targets, axis=0).any()
+
     def timeline(self) -> list[dict[str, Any]]:
         """As the steps of a script."""
         path, steps = np.array(self.targets), list[dict[str, Any]]()
@@ -74,11 +78,6 @@ class Steering:
         self.pose, self.depth = np.asarray(self.actor.keypoints), np.asarray(self.actor.portrait.depth)
         """In the photo's pixels, and in torso lengths."""
 
-    @property
-    def targets(self) -> Float[np.ndarray, "effector 2"]:
-        """In the photo's pixels."""
-        return np.asarray(self.actor.to_pixels(self._wanted + self._plan.pose[0], self.body.effector_index))
-
     def _aim(self, limb: int, point: Point) -> Float[np.ndarray, "effector 2"]:
         ends = self._wanted + self._plan.pose[0]
         ends[limb] = self.actor.to_pose(point[None], self.body.effector_index[limb : limb + 1])[0]
@@ -87,6 +86,12 @@ class Steering:
     def drag(self, limb: int, point: Point) -> None:
         self._ahead[limb].clear()
         self._pointers[limb] = self._aim(limb, point)[limb] - self._plan.pose[0]
+
+    def nudge(self, limb: int, offset: Point) -> None:
+        """By torso lengths from where the limb is bound, so that quick nudges add up."""
+        bound = self._ahead[limb][-1] if self._ahead[limb] else self._pointers.get(limb, self._wanted[limb])
+        joint = self.body.effector_index[limb : limb + 1]
+        self.drag(limb, np.asarray(self.actor.to_pixels((self._plan.pose[0] + bound + offset)[None], joint))[0])
 
     def reach(self, limb: int, point: Point) -> None:
         seconds, pelvis = np.arange(1, LONGEST_REACH_SECONDS * CONTROL_HZ + 1) / CONTROL_HZ, self._plan.pose[0]

@@ -1,116 +1,129 @@
-"""The paper's preference study: pairs of videos from different methods, and which of each people prefer."""
+"""The paper's preference study: pairs of videos from different methods, and which of each people prefer.
 
-import itertools
-import json
+A visitor's order comes from their id and their place from the answers file, so a restart loses neither.
+"""
+
+import hashlib
 import os
 import random
 import secrets
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from aiohttp import web
-from scipy.stats import binomtest
+from pydantic import Field
 
+from jaxanim.app.answers import Answer, add_answer, read_answers
 from jaxanim.app.local import file_handler, local_application
-from jaxanim.errors import InputError
-from jaxanim.formats.files import read_text
+from jaxanim.app.pairs import QUESTIONS, Pair
+from jaxanim.formats.files import reason
+from jaxanim.formats.validation import Strict, parsed
+from jaxanim.motion.body import CONTROL_HZ
+from jaxanim.runtime import console
 
-QUESTIONS = {
-    "real": "Which looks more real?",
-    "tracks": "Which follows the green targets better?",
-    "recovers": "Which recovers from the push better?",
-}
-_MOST_VISITORS = 10_000
-
-
-@dataclass(frozen=True)
-class Page:
-    left: Path
-    right: Path
-
-    @property
-    def questions(self) -> tuple[str, str]:
-        return "real", "recovers" if "push" in self.left.stem.lower() else "tracks"
+_MOST_WATCHING = 10_000
+_COOKIE, _COOKIE_SECONDS = "jaxanim_visitor", 365 * 24 * 3600
 
 
-def pages_of(folders: Sequence[Path]) -> list[Page]:
-    """A folder is a method, and videos of one name are compared."""
-    if len({folder.resolve().name for folder in folders}) < max(len(folders), 2):
-        raise InputError("Give two or more folders with different names, one for each method.")
-    videos = [
-        {path.stem: path for path in sorted(folder.resolve().glob("*")) if path.suffix.lower() in (".mp4", ".webm")}
-        for folder in folders
-    ]
-    pages = [
-        Page(first[name], second[name])
-        for first, second in itertools.combinations(videos, 2)
-        for name in first
-        if name in second
-    ]
-    if not pages:
-        raise InputError(
-            "No .mp4 or .webm file has a namesake in another folder. Give each method's videos the same names."
-        )
-    return pages
+class Turn(Strict):
+    """What a page sends: an answer, or with no `videos`, a request for the present pair."""
+
+    visitor: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None = None
+    afresh: bool = False
+    """Someone else is at this browser now."""
+    videos: list[str] = Field(default_factory=list)
+    choices: dict[str, Literal["left", "right"]] = Field(default_factory=dict)
+    """Empty, it skips a pair that did not play."""
 
 
-def study_application(pages: list[Page], answers: Path, count: int, wait: float, host: str) -> web.Application:
-    """Each visitor gets `count` pages, and must spend `wait` seconds on each. Addresses do not give methods away."""
-    addresses = {path: f"/video/{secrets.token_hex(8)}" for page in pages for path in (page.left, page.right)}
-    visitors: dict[str, tuple[list[Page], float]] = {}
+def _address(video: Path) -> str:
+    """It does not give the method away, and is the same after a restart."""
+    return "/video/" + hashlib.sha256(os.fsencode(f"{video} {video.stat().st_size}")).hexdigest()[:16]
 
-    def turn(visitor: str, left: list[Page]) -> web.Response:
-        visitors[visitor] = left, time.monotonic()
-        shown = left and {
-            "videos": [addresses[left[0].left], addresses[left[0].right]],
-            "questions": {name: QUESTIONS[name] for name in left[0].questions},
-        }
-        return web.json_response({"visitor": visitor, "left": len(left), "wait": wait} | (shown or {}))
 
-    async def answer(request: web.Request) -> web.Response:
-        try:
-            given = await request.json()
-            if given.get("visitor") not in visitors and len(visitors) < _MOST_VISITORS:
-                chosen = random.sample(pages, min(count, len(pages)))
-                return turn(secrets.token_hex(8), [Page(*random.sample([page.left, page.right], 2)) for page in chosen])
-            (left, since), choices = visitors[given["visitor"]], given.get("choices")
-            if choices is None or given["left"] != len(left):  # a reload, or an answer sent twice
-                return turn(given["visitor"], left)
-            methods = {"left": left[0].left.parent.name, "right": left[0].right.parent.name}
-            preferred = {question: methods[choices[question]] for question in left[0].questions}
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise web.HTTPBadRequest(text="That is not an answer to the present page.") from error
-        if time.monotonic() - since < wait:
+@dataclass
+class Study:
+    """Each visitor gets `count` pairs, and must spend `wait` seconds on each."""
+
+    pairs: list[Pair]
+    answers: Path
+    count: int
+    wait: float
+
+    def __post_init__(self) -> None:
+        self.addresses = {path: _address(path) for pair in self.pairs for path in (pair.left, pair.right)}
+        self.seen, self.shown_at = defaultdict[str, set](set), dict[tuple, float]()
+        for answer in read_answers(self.answers) if self.answers.exists() else ():
+            self.seen[answer.visitor].add((answer.video, *sorted([answer.left, answer.right])))
+
+    def remaining(self, visitor: str) -> list[Pair]:
+        def dealt(pair: Pair) -> tuple[float, Pair]:
+            draw = random.Random(ascii((visitor, pair.key)))
+            left, right = draw.sample(sorted([pair.left, pair.right]), 2)
+            return draw.random(), replace(pair, left=left, right=right)
+
+        seen = self.seen.get(visitor, set())
+        unseen = sorted((dealt(pair) for pair in self.pairs if pair.key not in seen), key=lambda deal: deal[0])
+        return [pair for _, pair in unseen[: max(self.count - len(seen), 0)]]
+
+    def videos(self, pair: Pair) -> list[str]:
+        return [self.addresses[pair.left], self.addresses[pair.right]]
+
+    def record(self, visitor: str, turn: Turn) -> None:
+        """An answer that was given already, as in another tab, counts once."""
+        pair = next((pair for pair in self.remaining(visitor) if self.videos(pair) == turn.videos), None)
+        if not pair:
+            return
+        methods = {"left": pair.left.parent.name, "right": pair.right.parent.name}
+        if not turn.choices:
+            console.say(f"A visitor's browser could not play {pair.left} or {pair.right}, so they skipped that pair.")
+        elif turn.choices.keys() != set(pair.questions):
+            raise web.HTTPBadRequest(text="The questions have changed. Reload the page.")
+        elif (since := self.shown_at.get((visitor, pair.key))) and time.monotonic() - since < self.wait:
             raise web.HTTPTooManyRequests(text="Watch both videos first.")
-        with answers.open("a") as file:
-            row = {"version": 1, "visitor": given["visitor"], "video": left[0].left.stem} | methods
-            file.write(json.dumps(row | {"preferred": preferred}) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        return turn(given["visitor"], left[1:])
+        preferred = {question: methods[side] for question, side in turn.choices.items()}
+        answer = {"visitor": visitor, "video": pair.left.stem, "preferred": preferred} | methods
+        try:
+            add_answer(self.answers, Answer.model_validate(answer))
+        except OSError as error:
+            console.say(f"Cannot write {self.answers}: {reason(error)}. Visitors can send their answers again.")
+            raise web.HTTPInsufficientStorage(text="The server cannot write its file. Try again later.") from error
+        self.seen[visitor].add(pair.key)
+
+    def page(self, visitor: str) -> dict[str, Any]:
+        left = self.remaining(visitor)
+        page = {"visitor": visitor, "done": len(self.seen.get(visitor, ())), "left": len(left), "wait": self.wait}
+        if not left:
+            return page
+        self.shown_at.setdefault((visitor, left[0].key), time.monotonic())
+        if len(self.shown_at) > _MOST_WATCHING:
+            del self.shown_at[next(iter(self.shown_at))]
+        questions = {name: QUESTIONS[name] for name in left[0].questions}
+        return page | {
+            "videos": self.videos(left[0]),
+            "questions": questions,
+            "targets": left[0].targets,
+            "rate": CONTROL_HZ,
+        }
+
+
+def study_application(study: Study, host: str) -> web.Application:
+    async def take_turn(request: web.Request) -> web.Response:
+        try:
+            turn = parsed(Turn, {"visitor": request.cookies.get(_COOKIE)} | await request.json())
+        except (ValueError, TypeError) as error:
+            raise web.HTTPBadRequest(text="That is not an answer.") from error
+        visitor = turn.visitor if turn.visitor and not turn.afresh else secrets.token_hex(8)
+        study.record(visitor, turn)
+        response = web.json_response(study.page(visitor))
+        response.set_cookie(_COOKIE, visitor, max_age=_COOKIE_SECONDS, httponly=True, samesite="Strict")
+        return response
 
     application = local_application("study", host)
-    application.router.add_post("/answer", answer)
-    for path, address in addresses.items():
+    application.router.add_post("/answer", take_turn)
+    for path, address in study.addresses.items():
         application.router.add_get(address, file_handler(path))
     return application
-
-
-def tally(answers: Path) -> list[list[str]]:
-    """For each question and pair of methods, how often the first was preferred, with a 95% Wilson interval."""
-    asked, won = Counter[tuple](), Counter[tuple]()
-    try:
-        for row in map(json.loads, filter(str.strip, read_text(answers).splitlines())):
-            for question, method in row["preferred"].items():
-                key = (question, *sorted([row["left"], row["right"]]))
-                asked[key], won[key] = asked[key] + 1, won[key] + (method == key[1])
-    except (json.JSONDecodeError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{answers} is not a file of answers. Name another with --answers.") from error
-    intervals = {key: binomtest(won[key], asked[key]).proportion_ci(method="wilson") for key in sorted(asked)}
-    return [
-        [*key, f"{won[key] / asked[key]:.0%}", f"{low:.0%} to {high:.0%}", str(asked[key])]
-        for key, (low, high) in intervals.items()
-    ]

@@ -3,7 +3,9 @@
 import io
 import tempfile
 import zipfile
-from dataclasses import replace
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,13 @@ import yaml
 
 from jaxanim.algorithm import Models, draw
 from jaxanim.app.steering import Steering, Take
+from jaxanim.app.subject import Subject
 from jaxanim.arrays import singles
 from jaxanim.errors import InputError
-from jaxanim.formats.photo import read_photo
 from jaxanim.formats.validation import parsed
+from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.variety import firm_pushes
 from jaxanim.rig.marks import MARKED, chain
-from jaxanim.rig.person import Person
 from jaxanim.rig.raster import Point
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.scene.gestures import timeline
@@ -27,38 +29,26 @@ from jaxanim.scene.options import PHOTO
 from jaxanim.scene.scene import Scene
 from jaxanim.scene.steps import Steps
 from jaxanim.script.schema import VERSION
-from jaxanim.video.stage import DEFAULT_SIZE, Canvas, Stage
+from jaxanim.video.stage import Canvas, Stage
 from jaxanim.video.video import Video
 
 
-def person_in(upload: bytes) -> Person:
-    photo = read_photo(Path("The file"), upload)
-    if (scale := DEFAULT_SIZE / max(photo.shape)) < 1:
-        photo = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return Person.from_photo(photo)
+@dataclass
+class Progress:
+    """Shared with the thread that does the work."""
 
-
-def corrected(person: Person, name: str, point: Point) -> Person:
-    marks = person.marks
-    if name not in marks.points:
-        raise InputError(f"No joint is called {name!r}.")
-    side, _, part = name.partition("_")
-    fingers = {
-        hand_side: hand
-        for hand_side, hand in marks.fingers.items()
-        if hand_side != side or part not in ("wrist", "hand")
-    }
-    hidden = tuple(joint for joint in marks.hidden if joint != name)
-    points = marks.points | {name: point.clip(-0.5 * max(person.size), 1.5 * max(person.size))}
-    return replace(person, marks=replace(marks, points=points, fingers=fingers, hidden=hidden))
+    doing: str
+    share: float = 0.0
+    cancelled: bool = False
 
 
 class Tab:
     """Points that come and go are in the picture's pixels."""
 
-    def __init__(self, person: Person, models: Models, size: int, sharding: Sharding, lane: Sharding) -> None:
+    def __init__(self, subject: Subject, models: Models, size: int, sharding: Sharding, lane: Sharding) -> None:
         """`lane` is the one device that draws its live frames."""
-        self.person, self.models, self._sharding, body = person, models, sharding, models.dynamics.body
+        person, body = subject.person, models.dynamics.body
+        self.subject, self.models, self._sharding = subject, models, sharding
         self.steering, self.canvas = Steering(models, person), Canvas.of(person.size, size)
         self._stage, self._lane = Stage(person, body, self.steering.actor, self.canvas, PHOTO), lane
         self._placed = lane.put((models.generator, self._stage.rig))
@@ -72,10 +62,12 @@ class Tab:
         return np.asarray(draw(*self._placed, singles(keypoints[None]), singles(depth[None]), self._lane))[0]
 
     def description(self) -> dict[str, Any]:
-        body, marks = self.steering.body, self.person.marks.points
+        body, marks = self.steering.body, self.subject.person.marks.points
         used = dict.fromkeys([*MARKED, *(name for effector in body.effectors for name in chain(effector))])
         return {
             "size": self.canvas.size,
+            "people": self.subject.people,
+            "number": self.subject.number,
             "torso": float(self.steering.actor.torso * self.canvas.from_photo.scale),
             "joints": body.joints,
             "parents": body.parents.tolist(),
@@ -84,24 +76,58 @@ class Tab:
             "marks": {name: self.canvas.from_photo(marks[name]).tolist() for name in used},
         }
 
+    def steer(self, action: str, joint: str, given: Point) -> None:
+        """`given` is a point to drag or reach to, a nudge in torso lengths, or a push in newtons."""
+        steering, body = self.steering, self.steering.body
+        if joint not in (body.joints[1:] if action == "push" else body.effectors):
+            raise InputError(f"Nothing called {joint!r} can be moved so.")
+        if action == "push":
+            steering.push(joint, given)
+        elif action == "nudge":
+            steering.nudge(body.effectors.index(joint), given)
+        else:
+            getattr(steering, action)(body.effectors.index(joint), self.canvas.from_photo.inverse(given))
+
     def jpeg(self, pose: np.ndarray, depth: np.ndarray) -> bytes:
         frame = self._stage.frame(self._window(pose, depth))
         return cv2.imencode(".jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
-    def video(self, take: Take) -> Video:
+    def _video(self, take: Take) -> Video:
         """Through the scene file's own steps, so that the two cannot differ."""
         goal = timeline(parsed(Steps, {"timeline": take.timeline()}).timeline, Path(), take.body)
         return Video(
-            self.person, Scene(goal, seconds=take.seconds, size=max(self.canvas.size)), self.models, self._sharding
+            self.subject.person,
+            Scene(goal, seconds=take.seconds, size=max(self.canvas.size)),
+            self.models,
+            self._sharding,
         )
 
-    def scene_archive(self, take: Take) -> bytes:
+    def motion(self, take: Take) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each step's pose and depths."""
+        video = self._video(take)
+        return zip(video.poses, video.depths, strict=True)
+
+    def movie(self, take: Take, progress: Progress) -> bytes:
+        video = self._video(take)
+
+        def frames() -> Iterator[list[Frame]]:
+            for number, frame in enumerate(video, 1):
+                if progress.cancelled:
+                    raise CancelledError
+                progress.share = number / len(video)
+                yield [frame]
+
+        with tempfile.TemporaryDirectory() as folder:
+            write_video(path := Path(folder, "take.mp4"), frames(), video.size, video.fps)
+            return path.read_bytes()
+
+    def scene_archive(self, take: Take, weights: dict[str, str]) -> bytes:
         """A script, and beside it the rig with its corrections."""
         scene: dict[str, Any] = {"photo": "rig", "output": "take.mp4", "poses": "take.csv", "body": take.body.name}
-        scene |= {"size": max(self.canvas.size), "seconds": take.seconds, "timeline": take.timeline()}
+        scene |= weights | {"size": max(self.canvas.size), "seconds": take.seconds, "timeline": take.timeline()}
         packed = io.BytesIO()
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-            self.person.save(Path(folder, "rig"))
+            self.subject.person.save(Path(folder, "rig"))
             script = yaml.safe_dump({"version": VERSION, "scenes": [scene]}, sort_keys=False, default_flow_style=None)
             archive.writestr("take.yaml", script)
             for path in Path(folder, "rig").iterdir():

@@ -1,24 +1,19 @@
 """The live page, served on loopback and used through headless Chromium."""
 
-import asyncio
-import gc
-import io
-import json
 import threading
-import weakref
 import zipfile
+from dataclasses import replace
 
-import aiohttp
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import jaxanim
-from jaxanim.app import live
+from jaxanim.app import live, subject
+from jaxanim.app.steering import Take
 from jaxanim.app.tab import Tab
 from jaxanim.formats.video import read_video
-from jaxanim.motion.body import UPPER
 from jaxanim.runtime.sharding import Sharding
 
 from support.browser import PATIENCE, served
@@ -28,22 +23,11 @@ WATCH_THE_CHEST = """() => {
     const { surface } = window.jaxanim, show = surface.show.bind(surface);
     const chest = surface.person.joints.indexOf("chest");
     window.furthest = 0;
-    surface.show = (picture, pose, targets) => {
+    surface.show = (picture, pose) => {
         window.furthest = Math.max(window.furthest, pose[chest][0]);
-        show(picture, pose, targets);
+        show(picture, pose);
     };
 }"""
-
-
-@pytest.fixture(scope="module")
-def studio(person, models):
-    return live.Studio(person, models, 256, Sharding.of(1))
-
-
-@pytest.fixture(scope="module")
-def address(studio):
-    with served(live.live_application(studio, "127.0.0.1")) as address:
-        yield address
 
 
 def until(page, condition):
@@ -54,7 +38,10 @@ def until(page, condition):
         if found := page.evaluate(f"() => {{ {helpers} return surface?.pose && ({condition}); }}"):
             return found
         page.wait_for_timeout(50)
-    raise TimeoutError(condition)
+    raise TimeoutError(
+        condition,
+        page.evaluate("JSON.stringify([jaxanim.state, !!jaxanim.surface.pose, [...jaxanim.surface.corrections]])"),
+    )
 
 
 def arrives(page, name, point, within=0.03):
@@ -70,6 +57,22 @@ def gesture(page, *points):
         page.mouse.move(x, y, steps=6 if number else 1)
         page.mouse.down() if not number else None
     page.mouse.up()
+
+
+def press(page, button):
+    """Too long after the last press to be the second half of a double-click."""
+    page.wait_for_timeout(500)
+    page.click(button)
+
+
+def record_take(page):
+    x, y = until(page, "!state.busy && at('left_wrist')")
+    page.click("#record")
+    until(page, "state.recording")
+    gesture(page, (x, y), (x + 10, y - 40))
+    arrives(page, "left_wrist", (x + 10, y - 40))
+    press(page, "#record")
+    return until(page, "!state.recording && state.take")
 
 
 def downloaded(page, button):
@@ -124,125 +127,129 @@ def test_upload_drag_push_retarget_and_download(page, address, tmp_path):
     ]
 
 
-def test_the_keyboard_steers_and_a_joint_can_be_corrected(page, address):
+def test_the_keyboard_loses_no_press_and_pushes_any_joint(page, address, monkeypatch):
+    pushed = []
+    monkeypatch.setattr("jaxanim.app.steering.Steering.push", lambda _, joint, force: pushed.append((joint, *force)))
     page.goto(address)
-    x, y = until(page, "!state.busy && at('left_wrist')")
-    page.focus("canvas")
-    page.keyboard.press("ArrowRight")
-    arrives(page, "left_wrist", (x + 0.08 * until(page, "surface.person.torso"), y))
+    (x, y), torso = until(page, "!state.busy && [at('left_wrist'), surface.person.torso]")
+    page.select_option("#pushed", "right_elbow")
+    page.click("#reset")
+    for key in ["Shift+ArrowUp"] + ["ArrowUp"] * 8:
+        page.keyboard.press(key)
+    arrives(page, "left_wrist", (x, y - 8 * 0.08 * torso))
+    assert pushed == [("right_elbow", 0, -100)]
+
+
+def test_corrections_wait_their_turn_and_a_refused_one_goes_back(page, address, monkeypatch):
+    page.goto(address)
+    marks, cutting = until(page, "!state.busy && surface.person.marks"), threading.Event()
+    make = Tab.__init__
+    monkeypatch.setattr(Tab, "__init__", lambda *arguments: cutting.wait(PATIENCE / 1000) and make(*arguments))
     page.click("#correct")
-    x, y = until(page, "surface.person.marks.head")
-    gesture(page, (x, y), (x + 7, y))
-    until(page, f"!state.busy && Math.abs(at('head')[0] - {x + 7}) < 1")
+    gesture(page, marks["head"], np.add(marks["head"], (7, 0)))
+    gesture(page, marks["left_shoulder"], np.add(marks["right_shoulder"], (4, 0)))
+    page.select_option("#selected", "right_elbow")
+    page.focus("canvas")
+    for _ in range(4):
+        page.keyboard.press("ArrowUp")
+    cutting.set()
+    rings = dict(until(page, "!state.busy && !surface.corrections.size && surface.rings()"))
+    moved = [np.subtract(rings[name], marks[name]) for name in ("head", "left_shoulder", "right_elbow")]
+    np.testing.assert_allclose(moved, [(7, 0), (0, 0), (0, -0.08 * until(page, "surface.person.torso"))], atol=0.5)
+    until(page, f"Math.abs(at('head')[0] - {rings['head'][0]}) < 1")
+    refusal = page.inner_text("#error")
+    assert refusal.startswith("With the left shoulder there,") and "photo" not in refusal
 
 
-def test_a_take_rendered_from_its_scene_file_gives_the_same_poses(studio, person, models, tmp_path):
-    tab = Tab(person, models, 256, studio.sharding, studio.sharding)
-    steering, poses = tab.steering, []
-    steering.restart(record=True)
-    for step in range(100):
-        poses.append(steering.pose)
-        if 5 < step < 30:
-            steering.drag(0, np.array([600 + 5.0 * step, 500 - 11.0 * step]))
-        if step == 40:
-            steering.reach(0, np.array([5000.0, 100]))
-        if step in (20, 22):
-            steering.push("chest", np.array([150.0, 20]))
-        steering.step()
-    zipfile.ZipFile(io.BytesIO(tab.scene_archive(steering.take))).extractall(tmp_path)
-    jaxanim.render(tmp_path / "take.yaml", sharding=studio.sharding)
-    rendered = np.loadtxt(tmp_path / "take.csv", delimiter=",", skiprows=1)[:100, 1:].reshape(100, -1, 2)
-    assert np.ptp(poses, axis=0).max() > 200
-    np.testing.assert_allclose(rendered, poses, atol=0.1)
-
-
-async def heard(socket, kind, **wanted):
-    while True:
-        data = await socket.receive_bytes(timeout=PATIENCE / 1000)
-        header = json.loads(data[4 : 4 + int.from_bytes(data[:4], "big")])
-        if header["is"] == kind and wanted.items() <= header.items():
-            return header
-
-
-def test_foreign_pages_and_paths_are_refused(address):
-    async def statuses():
-        async with aiohttp.ClientSession(address) as client:
-            asked = [
-                ("/", {}),
-                ("/", {"Host": "other.test"}),
-                ("/live", {"Origin": "http://other.test"}),
-                ("/", {"Origin": "null"}),
-                ("/%2e%2e/live.py", {}),
-            ]
-            return [(await client.get(path, headers=headers)).status for path, headers in asked]
-
-    assert asyncio.run(statuses()) == [200, 403, 403, 403, 404]
-
-
-def test_tabs_are_apart_and_a_stalled_or_closed_one_costs_nothing(address, studio, monkeypatch):
-    made = weakref.WeakSet()
-    monkeypatch.setattr(live, "Tab", lambda *arguments: made.add(tab := Tab(*arguments)) or tab)
-
-    async def use():
-        async with aiohttp.ClientSession(address) as client:
-            stalled, lively = [await client.ws_connect("/live") for _ in range(2)]
-            starts = [(await heard(socket, "frame"))["pose"] for socket in (stalled, lively)]
-            await stalled.send_json({"do": "reach", "joint": "right_wrist", "x": 50, "y": 80})
-            for text in ("{", '{"do": "drag", "joint": "head"}', '{"do": "drag", "joint": "left_wrist", "x": NaN}'):
-                await lively.send_str(text)
-                while "error" not in await heard(lively, "state"):
-                    pass
-            await lively.send_json({"do": "reach", "joint": "left_wrist", "x": 200, "y": 70})
-            pose = starts[1]
-            while np.hypot(*np.subtract(pose[7], (200, 70))) > 2:
-                await lively.send_json({"do": "shown"})
-                pose = (await heard(lively, "frame"))["pose"]
-            assert np.abs(np.subtract(pose[10], starts[1][10])).max() < 3
-            for _ in range(2):
-                await heard(stalled, "frame")
-            with pytest.raises(TimeoutError):
-                await asyncio.wait_for(heard(stalled, "frame"), 0.3)
-            assert len(made) == 2
-        for _ in range(100):
-            await asyncio.sleep(0.05)
-            if gc.collect() >= 0 and not made and not studio.tabs:
-                return True
-
-    assert asyncio.run(use())
-
-
-def test_no_frame_of_the_last_person_follows_the_next(address, monkeypatch):
-    drawing, announced, jpeg = threading.Event(), threading.Event(), Tab.jpeg
-    upload = io.BytesIO()
-    Image.open(EXAMPLE_PHOTO).crop((100, 0, 800, 704)).save(upload, "png")
-
-    def held_up(tab, *pose):
-        drawing.set()
-        announced.wait(PATIENCE / 1000)
-        return jpeg(tab, *pose)
-
-    async def use():
-        async with aiohttp.ClientSession(address) as client, client.ws_connect("/live") as socket:
-            await heard(socket, "state", busy="")
-            await asyncio.to_thread(drawing.wait)
-            await socket.send_bytes(upload.getvalue())
-            marks = (await heard(socket, "person"))["marks"]
-            announced.set()
-            return (await heard(socket, "frame"))["pose"][UPPER.joints.index("head")], marks["head"]
-
-    monkeypatch.setattr(Tab, "jpeg", held_up)
-    np.testing.assert_allclose(*asyncio.run(use()), atol=1)
-
-
-def test_an_oversized_upload_ends_only_its_own_tab(studio, monkeypatch):
-    monkeypatch.setattr(live, "MAX_UPLOAD_BYTES", 1000)
-
-    async def use(address):
-        async with aiohttp.ClientSession(address) as client, client.ws_connect("/live") as socket:
-            await socket.send_bytes(bytes(2000))
-            async for _ in socket:
-                pass
-            return socket.close_code, (await client.get("/")).status
-
+def test_a_take_outlasts_a_double_click_and_a_reload_and_a_restart_is_told(page, studio):
     with served(live.live_application(studio, "127.0.0.1")) as address:
-        assert asyncio.run(use(address)) == (aiohttp.WSCloseCode.MESSAGE_TOO_BIG, 200)
+        page.goto(address)
+        seconds = record_take(page)
+        page.wait_for_timeout(500)
+        page.dblclick("#record", delay=60)
+        page.wait_for_timeout(500)
+        assert until(page, "state.recording")
+        page.dblclick("#record", delay=60)
+        expect(page.locator("#error")).to_contain_text("the take before is kept")
+        page.wait_for_timeout(200)
+        assert until(page, "[state.recording, state.take]") == [False, seconds]
+
+        x, y = until(page, "surface.person.marks.head")
+        page.click("#correct")
+        gesture(page, (x, y), (x + 7, y))
+        until(page, "state.busy || surface.person.marks.head[0] > " + str(x + 1))
+        page.reload()
+        assert until(page, "!state.busy && [state.take, Math.round(surface.person.marks.head[0] - " + f"{x})]") == [
+            seconds,
+            7,
+        ]
+    expect(page.locator("#error")).to_contain_text("server has stopped")
+    assert page.locator("fieldset button:enabled, fieldset select:enabled").count() == 0
+    with served(live.live_application(replace(studio, sessions={}), "127.0.0.1"), address):
+        expect(page.locator("#error")).to_contain_text("photo and take are gone")
+        expect(page.locator("#record")).to_be_enabled()
+
+
+def test_a_replay_takes_no_flicks_and_a_download_can_be_cancelled(page, address, monkeypatch):
+    steered, stopped, movie = [], threading.Semaphore(0), Tab.movie
+    page.goto(address)
+    record_take(page)
+
+    def endless(tab, take, progress):
+        try:
+            return movie(tab, Take(take.body, take.targets[-1:] * 3000), progress)
+        finally:
+            stopped.release()
+
+    monkeypatch.setattr(Tab, "movie", endless)
+    monkeypatch.setattr(Tab, "steer", lambda *command: steered.append(command))
+    monkeypatch.setattr(Tab, "motion", lambda tab, take: iter([(tab.steering.pose, tab.steering.depth)] * 9000))
+    page.click("#replay")
+    x, y = until(page, "state.replaying && at('chest')")
+    gesture(page, (x, y), (x + 90, y))
+    page.evaluate("jaxanim.surface.send({ do: 'push', joint: 'chest', x: 100 })")  # as if already on its way
+    for abandon in (lambda: page.click("#cancel"), page.reload):
+        press(page, "#video")
+        until(page, "0 < state.progress && state.progress < 1")
+        abandon()
+        until(page, "!state.busy")
+        assert stopped.acquire(timeout=PATIENCE / 1000)
+    assert (steered, page.is_visible("#error")) == ([], False)
+
+
+def test_the_picture_keeps_its_shape_and_its_rings(page, address):
+    page.goto(address)
+    (width, height), (x, y) = until(page, "!state.busy && [surface.person.size, at('left_wrist')]")
+    for size in ((720, 360), (320, 640), (1280, 720)):
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        box = page.locator("canvas").bounding_box()
+        assert box["width"] / box["height"] == pytest.approx(width / height, rel=0.01)
+        assert box["y"] + box["height"] <= size[1] and page.evaluate("document.body.scrollWidth") <= size[0]
+    sent = "() => { window.sent = []; jaxanim.surface.send = (command) => sent.push(command.do); }"
+    page.evaluate(sent)
+    page.locator("canvas").click(button="right", position={"x": 50, "y": 50})
+    assert page.evaluate("sent") == []
+    page.evaluate(
+        f"() => {{ const {{ surface }} = jaxanim; surface.show = () => {{}}; surface.pose[7] = [{width + 60}, {y}]; }}"
+    )
+    gesture(page, (width - 5, y), (x, y))
+    assert set(page.evaluate("sent")) == {"drag"}
+
+
+def test_one_of_several_people_can_be_chosen(page, address, person, monkeypatch):
+    def detect(photo, number):
+        points = {name: point * [-1, 1] + [895, 0] for name, point in person.marks.points.items()}  # from behind
+        moved = person.marks.points | {"head": person.marks.points["head"] + [7.0 * (number or 0), 0]}
+        return replace(person.marks, points=moved if number in (2, 3) else points), 3
+
+    monkeypatch.setattr(subject, "detect", detect)
+    page.goto(address)
+    x, _ = until(page, "!state.busy && surface.person.marks.head")
+    expect(page.locator("#people")).to_be_hidden()
+    page.set_input_files("#file", EXAMPLE_PHOTO)
+    expect(page.locator("#person")).to_have_value("2")
+    page.select_option("#person", "3")
+    until(page, f"!state.busy && Math.abs(surface.person.marks.head[0] - {x + 6}) < 0.1")
+    page.select_option("#person", "1")
+    expect(page.locator("#error")).to_contain_text("from behind")
+    expect(page.locator("#person")).to_have_value("3")

@@ -9,14 +9,15 @@ PATIENCE = 120_000
 
 
 @contextmanager
-def served(application):
+def served(application, address=":0"):
+    """On any free port, or again at an address that this gave before."""
     loop, runner = asyncio.new_event_loop(), web.AppRunner(application, shutdown_timeout=0.2)
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
 
     async def start():
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        await web.TCPSite(runner, "127.0.0.1", int(address.rpartition(":")[2])).start()
 
     try:
         asyncio.run_coroutine_threadsafe(start(), loop).result()

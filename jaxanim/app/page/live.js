@@ -2,17 +2,16 @@
 import { Surface } from "./surface.js";
 
 const $ = (id) => document.getElementById(id);
-const socket = new WebSocket(`ws://${location.host}/live`);
-socket.binaryType = "arraybuffer";
-const state = { recording: false, replaying: false, take: null, busy: "" };
+const RETRY_MS = 1000, DOUBLE_CLICK_MS = 500;
+const state = { online: false, recording: false, replaying: false, take: null, busy: "", progress: null };
 const shown = []; // when recent frames were painted, and how long after their command
-let lastMark = 0;
+let socket, lastMark = 0;
 
 function send(command) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(command));
 }
 
-const surface = new Surface($("picture"), $("selected"), send);
+const surface = new Surface($("picture"), $("selected"), $("pushed"), (command) => { complain(""); send(command); });
 window.jaxanim = { surface, state, shown };
 
 function complain(message) {
@@ -22,20 +21,39 @@ function complain(message) {
 
 function update(changes) {
   Object.assign(state, changes);
-  if (changes.error || changes.busy) complain(changes.error ?? "");
-  $("busy").hidden = !state.busy;
-  $("doing").textContent = state.busy;
+  if ("error" in changes) complain(changes.error);
+  if ("key" in changes) sessionStorage.setItem("key", changes.key);
+  if ("settled" in changes) {
+    surface.settle(changes.settled);
+    $("person").value = surface.person?.number ?? "";
+  }
+  const busy = Boolean(state.busy);
+  surface.setLocked(!state.online || state.replaying);
+  document.querySelector("main").classList.toggle("offline", !state.online);
+  for (const group of document.querySelectorAll("fieldset")) group.disabled = !state.online;
+  [$("busy").hidden, $("cancel").hidden] = [!busy, state.progress === null];
+  if ($("doing").textContent !== state.busy) $("doing").textContent = state.busy;
+  if (state.progress) $("progress").value = state.progress;
+  else $("progress").removeAttribute("value");
   $("record").textContent = state.recording ? "Stop" : "Record";
   $("record").setAttribute("aria-pressed", state.recording);
-  $("replay").textContent = state.take ? `Replay ${state.take.toFixed(1)} s` : "Replay";
+  const replay = state.take && !state.recording ? `Replay ${state.take.toFixed(1)} s` : "Replay";
+  $("replay").textContent = state.replaying ? "Stop replay" : replay;
   $("replay").setAttribute("aria-pressed", state.replaying);
-  for (const id of ["choose", "example", "correct", "reset", "record"]) $(id).disabled = Boolean(state.busy);
-  for (const id of ["replay", "video", "scene"]) $(id).disabled = Boolean(state.busy) || !state.take || state.recording;
+  for (const id of ["choose", "example", "person", "correct", "reset", "record"]) $(id).disabled = busy;
+  for (const id of ["replay", "video", "scene"]) $(id).disabled = busy || !state.take || state.recording;
+}
+
+function meet(person) {
+  surface.meet(person);
+  const numbered = Array.from({ length: person.people }, (_, index) => new Option(`${index + 1} from the left`, index + 1));
+  $("person").replaceChildren(new Option(`Most prominent of ${person.people}`, ""), ...numbered);
+  $("people").hidden = person.people < 2;
 }
 
 async function paint(header, content) {
   const { person } = surface, picture = await createImageBitmap(new Blob([content], { type: "image/jpeg" }));
-  if (person === surface.person) surface.show(picture, header.pose, header.targets); // unless replaced while it was decoded
+  if (person === surface.person) surface.show(picture, header.pose); // unless replaced while it was decoded
   requestAnimationFrame(() => { // a hidden tab never gets here, so it is sent no more frames
     const now = performance.now();
     shown.push({ time: now, delay: header.mark > lastMark ? now - header.mark : null });
@@ -51,21 +69,40 @@ function download(name, content) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-socket.onmessage = ({ data }) => {
-  const end = 4 + new DataView(data).getUint32(0);
-  const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
-  if (header.is === "frame") paint(header, data.slice(end));
-  else if (header.is === "person") surface.meet(header);
-  else if (header.is === "file") download(header.name, data.slice(end));
-  else update(header);
-};
-socket.onclose = ({ reason }) => update({ busy: "", error: reason || "The server has stopped. Start it again, and reload." });
+function connect() { // the key brings back this tab's photo and take
+  socket = new WebSocket(`ws://${location.host}/live?key=${sessionStorage.getItem("key") ?? ""}`);
+  socket.binaryType = "arraybuffer";
+  socket.onmessage = ({ data }) => {
+    const end = 4 + new DataView(data).getUint32(0);
+    const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
+    if (header.is === "frame") paint(header, data.slice(end));
+    else if (header.is === "person") meet(header);
+    else if (header.is === "file") download(header.name, data.slice(end));
+    else update({ ...header, online: true });
+  };
+  socket.onclose = ({ reason }) => {
+    const error = reason || "The server has stopped. This page will connect again once it is back.";
+    update({ online: false, recording: false, replaying: false, busy: "", progress: null, settled: Infinity, error });
+    setTimeout(connect, RETRY_MS);
+  };
+}
 
 function upload(file) {
-  if (!file) return;
-  const largest = surface.person?.largest ?? Infinity;
-  if (file.size > largest) complain(`That file is over ${largest / 1e6} MB. Choose a smaller photo.`);
-  else socket.send(file);
+  if (!file || !state.online) return;
+  const tooLarge = file.size > state.largest;
+  complain(tooLarge ? `That file is over ${state.largest / 1e6} MB. Choose a smaller photo.` : "");
+  if (!tooLarge) socket.send(file);
+}
+
+// The second click of a double-click would undo the first. Not every touch screen counts taps in `detail`.
+function onClick(id, action) {
+  let last = -Infinity;
+  $(id).onclick = ({ detail, timeStamp }) => {
+    if (detail > 1 || timeStamp - last < DOUBLE_CLICK_MS) return;
+    last = timeStamp;
+    complain("");
+    action();
+  };
 }
 
 function setCorrecting(on) {
@@ -73,14 +110,17 @@ function setCorrecting(on) {
   surface.setCorrecting(on);
 }
 
-$("choose").onclick = () => $("file").click();
+onClick("choose", () => $("file").click());
 $("file").onchange = () => { upload($("file").files[0]); $("file").value = ""; };
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => { event.preventDefault(); upload(event.dataTransfer.files[0]); };
-for (const id of ["example", "reset", "video", "scene"]) $(id).onclick = () => send({ do: id });
-$("record").onclick = () => { setCorrecting(false); send({ do: state.recording ? "stop" : "record" }); };
-$("replay").onclick = () => { setCorrecting(false); send({ do: state.replaying ? "stop" : "replay" }); };
-$("correct").onclick = () => { setCorrecting(!surface.correcting); send({ do: "reset" }); };
+for (const id of ["example", "reset", "video", "scene", "cancel"]) onClick(id, () => send({ do: id }));
+onClick("record", () => { setCorrecting(false); send({ do: state.recording ? "stop" : "record" }); });
+onClick("replay", () => { setCorrecting(false); send({ do: state.replaying ? "stop" : "replay" }); });
+onClick("correct", () => { setCorrecting(!surface.correcting); send({ do: "reset" }); });
+$("error").onclick = () => state.online && complain("");
+$("person").onchange = () => { complain(""); send({ do: "choose", person: Number($("person").value) || null }); };
+connect();
 
 setInterval(() => {
   const recent = shown.filter(({ time }) => performance.now() - time < 1000);
