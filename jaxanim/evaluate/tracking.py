@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from jaxanim.arrays import AnyArray, singles
 from jaxanim.control.policy import Policy
 from jaxanim.data.simulate import reproduce
-from jaxanim.evaluate.baseline import simulate_3d
+from jaxanim.evaluate.baseline import BALANCED, FOR_WRISTS, simulate_3d
 from jaxanim.evaluate.trials import WORLDS, Request, Subjects, distance, in_simulator
 from jaxanim.motion import posture, variety
 from jaxanim.motion.bias import Bias, as_detected
@@ -97,8 +97,9 @@ def measure_tracking(policy: Policy, model: Learned, trials: Trials) -> tuple[di
     request = Request(trials.pose[:, :, body.effector_index])
     states = {suffix: world(policy, model, subjects, request) for suffix, world in WORLDS.items()}
     poses = {suffix: np.asarray(state.pose) for suffix, state in states.items()}
-    poses["_3d_baseline"] = as_detected(
-        subjects.bias, simulate_3d(body, subjects.figure, subjects.angles, request.path)
+    poses["_3d_baseline"], for_wrists = (
+        as_detected(subjects.bias, simulate_3d(body, subjects.figure, subjects.angles, request.path, weights))
+        for weights in (BALANCED, FOR_WRISTS)
     )
     poses["_still"] = np.broadcast_to(trials.pose[:, :1], trials.pose.shape)
     figures = {}
@@ -110,6 +111,7 @@ def measure_tracking(policy: Policy, model: Learned, trials: Trials) -> tuple[di
             figures[f"knee_error{suffix}"] = trials.error(pose, knees)
         figures[f"head_error{suffix}"] = trials.error(pose, body.index("head"))
         figures[f"jerk_ratio{suffix}"] = trials.jerk_ratio(pose, wrists)
+    figures["tracking_error_tuned_for_wrists_3d_baseline"] = trials.error(for_wrists, wrists)
     for suffix, state in states.items():
         backwards = np.asarray(state.memory.angles)[trials.real] < BACKWARDS
         depths = jax.vmap(partial(posture.intrusion, body))(np.asarray(state.memory.points)[trials.real])
