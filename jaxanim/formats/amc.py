@@ -86,7 +86,7 @@ def _pose(sections: dict[str, str], channels: Channels, keywords: set[str], fps:
         names += unseen
         parents += [node] * len(unseen)
 
-    def block(frames: slice) -> Float[np.ndarray, "time node 3"]:
+    def positions(frames: slice) -> Float[np.ndarray, "time node 3"]:
         offsets = np.zeros((len(names), len(channels["root"][frames]), 3))
         rotations = np.tile(np.eye(3), (*offsets.shape[:2], 1, 1))
         for node, name in enumerate(names):
@@ -102,6 +102,8 @@ def _pose(sections: dict[str, str], channels: Channels, keywords: set[str], fps:
                 rotations[node] = rest.as_matrix() @ turn.as_matrix() @ rest.as_matrix().T
         return world_positions(parents, offsets, rotations)
 
-    blocks = [block(slice(first, first + _BLOCK_FRAMES)) for first in range(0, len(channels["root"]), _BLOCK_FRAMES)]
+    blocks = [
+        positions(slice(first, first + _BLOCK_FRAMES)) for first in range(0, len(channels["root"]), _BLOCK_FRAMES)
+    ]
     labels = [_TWISTS.get(name, name) if "lhand" in names else name for name in names]
     return Recording(tuple(labels), np.concatenate(blocks), fps, tuple(parents))

@@ -79,7 +79,7 @@ class _Tree:
         branch, readings = self.branches[first], []
         along, points = np.cumsum(self.bones[branch]), self.points[:, branch]
         spans = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1).min(axis=0)
-        names = {parts: named(self.names, branch, parts) for parts in (ARM, LEG)}
+        names: dict[tuple[str, ...], dict[str, int]] = {parts: named(self.names, branch, parts) for parts in (ARM, LEG)}
         for root, middle, end in itertools.combinations(range(len(branch)), 3):
             aside, upper, lower = lengths = np.diff([0, *along[[root, middle, end]]])
             if not (_RATIOS[0] * upper < lower < _RATIOS[1] * upper and aside > _ASIDE * upper):
@@ -132,7 +132,8 @@ class _Tree:
     def left_first(self, pair: Pair, pairs: dict[tuple[str, ...], Pair], trunk: Float[np.ndarray, "time 3"]) -> Pair:
         """By their names, or else by where the front is: toes and knees point to it, and elbows away."""
         sides = [[side_of(self.names[node]) for node in limb.branch] for limb in pair]
-        lead = float(np.subtract(*(found.count("left") - found.count("right") for found in sides)))
+        first, second = (found.count("left") - found.count("right") for found in sides)
+        lead = float(first - second)
         if not lead:
             front = np.zeros_like(trunk)
             for parts, limbs in pairs.items():
