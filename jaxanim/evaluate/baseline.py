@@ -36,7 +36,7 @@ FOR_WRISTS = Weights(0.005, 0.7, 3.0, 1.0)
 """Tuned there for the least wrist error alone."""
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=(0, 1))
 def _lift_paths(
     body: Body, weights: Weights, figure: Figure, angles: AnyArray, paths: AnyArray
 ) -> Float[Array, "trial frame dof"]:
