@@ -14,7 +14,7 @@ _HEADS = Wheel(
     "lpips==0.1.4",
     {"lpips/weights/v0.1/vgg.pth": "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868"},
 )
-_HEAD_BYTES = ((6513, 64), (6777, 128), (5481, 256), (3425, 512), (1369, 512))
+_HEAD_BYTES = ((6001, 64), (5481, 128), (6265, 256), (3425, 512), (1369, 512))
 """Where each block's weights lie in that file, and how many. Its hash is fixed, so it need not be unpickled."""
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _MEAN, _SPREAD = singles([[[[0.485, 0.456, 0.406]]], [[[0.229, 0.224, 0.225]]]])[:, None]
