@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from jaxanim.train.policy.training import train_policy
     from jaxanim.video.video import Video, animate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `jaxanim --help` does not wait for JAX.
 _HOMES = {

@@ -150,6 +150,22 @@ PERSONAL = GeneratorConfig(
 """The defaults for fine-tuning on one person's video."""
 
 
+class ParserConfig(Settings):
+    width: Annotated[int, Field(gt=0, multiple_of=2)] = 32
+    synthetic: Natural = 60
+    """Rendered people, beside the labelled photos."""
+    iterations: Count = 60
+    updates: Count = 50
+    """In each iteration."""
+    batch: Count = 8
+    patch: Annotated[int, Field(ge=3, le=24)] = 10
+    """The side of the training patches, in DINOv2's tokens."""
+    learning_rate: Rate = 2e-3
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    """Of the tokens' channels."""
+    seed: Seed = 0
+
+
 class RewardWeights(Settings):
     task: Weight = 1.3
     upright: Weight = 0.3

@@ -5,33 +5,26 @@ python scripts/draw_example.py NEW_FOLDER    # laid out as jaxanim/example is
 """
 
 import sys
-from enum import IntEnum
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from scipy.interpolate import CubicSpline
 
 from jaxanim.rig.folder import save_rig
-from jaxanim.rig.marks import Marks
+from jaxanim.rig.marks import Marks, Parsing
+from jaxanim.rig.parts import Part
 
 WIDTH, HEIGHT, CENTRE, FINE = 896, 1024, 448, 3
 KNEE_HEIGHT = 768
 """Of the first example, which is cut off there."""
 Outline = list[tuple[float, float]]
 SKIN, SKIN_SHADE, BLUSH, LIPS = "#c98a5f", "#ad6d47", "#d6745a", "#a2403c"
+SKIN_TOLERANCE = 30
 HAIR, HAIR_LIGHT, INK = "#2b1c22", "#54383d", "#21151a"
 KNIT, KNIT_SHADE, KNIT_LIGHT, CREAM = "#e4573d", "#bd3d2e", "#f47e58", "#fbeedb"
 DENIM, DENIM_SHADE, GOLD = "#28466b", "#1b3050", "#f3bd4a"
 STITCH, LEATHER, LEATHER_SHADE = "#6f8fb5", "#8a4a2b", "#5e2f1c"
-PART_COLOURS = ("#000000", "#f0b48c", "#8c5a28", "#e6194b", "#3cb44b", "#4363d8", "#ffe119", "#42d4f4", "#f032e6")
-
-
-class Part(IntEnum):
-    """The indices in parts.png. Left is the person's own, and a part on the right follows its twin."""
-
-    BACKGROUND, FACE, HAIR, TRUNK, LEFT_ARM, RIGHT_ARM, LEFT_LEG, RIGHT_LEG, CARRIED = range(9)
 
 
 def rgb(colour: str) -> np.ndarray:
@@ -265,13 +258,6 @@ def draw_head(sheet: Sheet) -> None:
     sheet.tint(mouth * symmetric([(0, 264.6), (11, 263), (7, 267.4), (0, 268.6)]), "#fff8ef")
 
 
-def write_parts(path: Path, sheet: Sheet) -> None:
-    indices = np.where(np.round(255 * sheet.alpha) < 128, Part.BACKGROUND, sheet.shares.argmax(axis=0))
-    picture = Image.fromarray(indices[: sheet.height].astype(np.uint8))
-    picture.putpalette(bytes.fromhex("".join(colour[1:] for colour in PART_COLOURS)))
-    picture.save(path, optimize=True)
-
-
 def write_example(folder: Path, standing: bool) -> None:
     sheet = Sheet(HEIGHT if standing else KNEE_HEIGHT)
     draw_wall(sheet)
@@ -295,12 +281,15 @@ def write_example(folder: Path, standing: bool) -> None:
     for part, (x, y, depth) in left.items():
         rows |= {f"left_{part}": (x, y, depth), f"right_{part}": (-x, y, depth)}
     points = {name: np.array([CENTRE - 0.5 + x, y]) for name, (x, y, _) in rows.items()}
-    marks = Marks(
-        points, {name: float(row[2]) for name, row in rows.items()}, {}, sheet.alpha[: sheet.height], exact=True
-    )
+    mask = sheet.alpha[: sheet.height]
+    parts = np.where(np.round(255 * mask) < 128, Part.BACKGROUND, sheet.shares.argmax(axis=0)[: sheet.height])
+    colours = np.array([rgb(SKIN), rgb(SKIN_SHADE)])
+    skin = (np.linalg.norm(sheet.colour[:, :, None] - colours, axis=-1).min(axis=-1) < SKIN_TOLERANCE) & (parts > 0)
+    parsing = Parsing(parts.astype(np.uint8), skin | (parts == Part.FACE), np.zeros_like(skin), 1.0)
+    depth = {name: float(row[2]) for name, row in rows.items()}
+    marks = Marks(points, depth, {}, mask, exact=True, parsing=parsing)
     save_rig(folder, sheet.colour.round().astype(np.uint8), marks, room)
     (folder / "overlay.png").unlink()
-    write_parts(folder / "parts.png", sheet)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Draws the pictures in docs/recipes.md and the README, from the bundled example and a rendered figure."""
+"""Draws the pictures in docs/recipes.md and the README, from the bundled examples."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from jaxanim import Follow, Gesture, Person, Push, Reach, Track, Video, animate
-from jaxanim.data.synthetic.mannequin import standing
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -28,7 +27,7 @@ def at(video: Video, *seconds: float) -> list[np.ndarray]:
 
 def main() -> None:
     (DOCS / "pictures").mkdir(exist_ok=True)
-    person, figure, small = Person.example(), Person(*standing()), {"size": 512}
+    person, figure, small = Person.example(), Person.example("full"), {"size": 512}
     path = Track(right=[[0, 300, 480], [1, 200, 330], [2, 300, 200]])
     strip("reach", *at(animate(person, Reach(left=(690, 230)), overlay=True, **small), 0, 0.5, 1.3))
     strip("gesture", *at(animate(person, Gesture("stretch"), extend=True, **small), 1.1, 2.2, 3))

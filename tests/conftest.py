@@ -51,9 +51,7 @@ def person():
 
 @pytest.fixture(scope="session")
 def whole_person():
-    from jaxanim.data.synthetic.mannequin import standing
-
-    return jaxanim.Person(*standing())
+    return jaxanim.Person.example("full")
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
@@ -8,11 +6,11 @@ import jaxanim
 from jaxanim import Push, Reach, algorithm, animate
 from jaxanim.arrays import take
 from jaxanim.formats.photo import read_photo
-from jaxanim.rig.transform import Transform
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.video import chunks
 
 from support.common import EXAMPLE_PHOTO, SMALL, compilations
+from support.people import cropped
 
 
 def test_chunks_equal_one_scan_and_vmap_equals_a_loop(person, models, reach):
@@ -31,8 +29,7 @@ def test_chunks_equal_one_scan_and_vmap_equals_a_loop(person, models, reach):
 
 def test_a_new_goal_push_duration_or_photo_compiles_nothing(person, reach, tmp_path):
     reach.save(tmp_path / "first.mp4")
-    marks = person.marks.moved(Transform(1, (60.0, 40.0)), person.marks.mask[40:700, 60:])
-    other = replace(person, photo=255 - person.photo[40:700, 60:], marks=marks, plate=None)
+    other = cropped(person, (60, 40), (836, 660))
     with compilations() as compiled:
         animate(other, Reach(right=(150, 300)), [Push(0.3, "head", (40, 0))], seconds=1.3, **SMALL).save(
             tmp_path / "a.mp4"

@@ -1,6 +1,6 @@
 import pytest
 
-from jaxanim.config import DynamicsConfig, GeneratorConfig, PolicyConfig
+from jaxanim.config import DynamicsConfig, GeneratorConfig, ParserConfig, PolicyConfig
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 
@@ -15,6 +15,7 @@ from support.common import ROOT
         ("policy", PolicyConfig),
         ("policy_full_finish", PolicyConfig),
         ("generator", GeneratorConfig),
+        ("parser", ParserConfig),
     ],
 )
 def test_shipped_weights_come_from_the_committed_configs(name, settings):

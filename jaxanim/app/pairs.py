@@ -55,7 +55,7 @@ def _video_size(path: Path) -> np.ndarray:
 
 
 def _targets(table: Path, video: Path, size: np.ndarray) -> list[list]:
-    from jaxanim.scene.moves import Track, _curve
+    from jaxanim.scene.moves import Track, curve_through
 
     photos = _files(table.parent, PHOTOS)
     photo = next(iter(photos.values())) if len(photos) == 1 else photos.get(table.stem)
@@ -67,7 +67,9 @@ def _targets(table: Path, video: Path, size: np.ndarray) -> list[list]:
             f"{video} is not the shape of {photo}, so targets would be misplaced. Make it without --extend or a crop."
         )
     paths = Track.from_csv(table).rows().values()
-    steps = [_curve(rows)(np.arange(min(rows[-1, 0], MAX_SECONDS) * CONTROL_HZ + 1) / CONTROL_HZ) for rows in paths]
+    steps = [
+        curve_through(rows)(np.arange(min(rows[-1, 0], MAX_SECONDS) * CONTROL_HZ + 1) / CONTROL_HZ) for rows in paths
+    ]
     return [((points + 0.5) / extent[None]).round(4).tolist() for points in steps]
 
 

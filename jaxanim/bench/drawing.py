@@ -11,7 +11,6 @@ import numpy as np
 from jaxanim.algorithm import Footage, Models, synthesize
 from jaxanim.arrays import take
 from jaxanim.bench.timing import Workload, compiled
-from jaxanim.data.synthetic.mannequin import standing
 from jaxanim.formats.video import read_video
 from jaxanim.rig.person import Person
 from jaxanim.rig.transform import Transform
@@ -27,14 +26,14 @@ def _square_example() -> Person:
     example = Person.example()
     margin = (example.size[0] - example.size[1]) // 2
     square = np.s_[:, margin : margin + example.size[1]]
-    marks = example.marks.moved(Transform(1, (margin, 0)), example.marks.mask[square])
+    marks = example.marks.moved(Transform(1, (margin, 0)), (example.size[1],) * 2)
     plate = None if example.plate is None else example.plate[square]
     return replace(example, photo=example.photo[square], marks=marks, plate=plate)
 
 
 def _wave(body: str, size: int, generator: bool, sharding: Sharding) -> Video:
     models = Models.load(generator=None if generator else "none", body=body)
-    person = Person(*standing()) if models.dynamics.body.grounded.any() else _square_example()
+    person = Person.example(body) if models.dynamics.body.grounded.any() else _square_example()
     return Video(person, Scene(size=size), models, sharding)
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from jaxanim.cli.options import (
     add_flags,
     add_hosts,
     add_models,
+    add_parser,
     check_options,
     given_flags,
     load_models,
@@ -31,6 +32,7 @@ from jaxanim.script.schema import is_folder
 
 if TYPE_CHECKING:
     from jaxanim.motion.body import Body
+    from jaxanim.rig.person import Person
     from jaxanim.scene.moves import Move
     from jaxanim.video.video import Video
 
@@ -127,12 +129,15 @@ def add_commands(commands: Commands) -> None:
     batch = add_command(commands, "render", render)
     batch.add_argument("script", type=Path, metavar="SCENES.yaml")
     batch.add_argument("--check", action="store_true", help="validate every scene and photo, and write nothing")
-    batch.add_argument("--report", type=Path, metavar="FILE.json", help="each scene's outcome and tracking error")
+    batch.add_argument(
+        "--report", type=Path, metavar="FILE.json", help="each scene's outcome, tracking error and doubts"
+    )
     add_hosts(batch)
 
     rigging = add_command(commands, "rig", rig)
     rigging.add_argument("photo", type=Path, metavar="PHOTO")
     rigging.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
+    add_parser(rigging)
     for command in (parser, rigging):
         command.add_argument(
             "--person", type=int, metavar="N", help="who, from 1 on the left (default: the most prominent)"
@@ -189,13 +194,11 @@ def animate(options: Namespace) -> None:
     from jaxanim.motion.body import body_called
     from jaxanim.rig.person import Person
 
-    def find() -> Person:
-        person = Person.from_photo(options.photo, options.person) if options.photo else Person.example()
-        person.cutout(body_called(options.body))
-        return person
-
-    with ThreadPoolExecutor(1) as thread:  # the photo is cut up while the rest loads
-        found, sharding = thread.submit(find), start_device(options)
+    with ThreadPoolExecutor(1) as thread:  # the person is found, and then cut out, while the rest loads
+        found = thread.submit(Person.from_photo, options.photo, options.person) if options.photo else None
+        sharding = start_device(options)
+        if found:
+            thread.submit(lambda: found.result().cutout(body_called(options.body)))
         from jaxanim.rig.actor import load_fitter
         from jaxanim.scene.moves import Push, Torque
         from jaxanim.scene.scene import Scene
@@ -205,7 +208,9 @@ def animate(options: Namespace) -> None:
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
         scene = Scene(_goal(options, models.dynamics.body), pushes, **dict(shown))
         load_fitter(models.dynamics)
-        video = Video(found.result(), scene, models, sharding)
+        person = thread.submit(found.result).result() if found else Person.example(models.dynamics.body.name)
+        video = Video(person, scene, models, sharding)
+        _report_doubts(person)
         thread.submit(lambda: video.poses)  # for the report
         _save(video, options)
     _report(video)
@@ -230,6 +235,11 @@ def render(options: Namespace) -> int:
     return (2 if options.check else 1) * ("failed" in counts)
 
 
+def _report_doubts(person: "Person") -> None:
+    if doubts := person.doubts():
+        print(f"This photo may come out badly: {'; '.join(doubts)}.", file=sys.stderr)
+
+
 def _report(video: "Video") -> None:
     for name, pixels in video.shortfall.items():
         if pixels > _SHORT * video.torso:
@@ -243,11 +253,18 @@ def _report(video: "Video") -> None:
 
 
 def rig(options: Namespace) -> None:
-    """Write a photo's keypoints and mask as files to correct; `animate DIR` uses them."""
+    """Write a photo's keypoints, parts and mask as files to correct; `animate DIR` uses them."""
     check_options(options, output="folder")
     from jaxanim.rig.person import Person
 
     person = Person.from_photo(options.photo, options.person)
     start_device(options)
+    if options.parser:
+        from jaxanim.rig.parse.parser import Parser
+
+        person = replace(
+            person, marks=Parser.load(options.parser).parse(person.photo, person.marks, person.keeps_outline)
+        )
     person.save(options.output)
-    print(f"Wrote {options.output}. Check overlay.png, and correct keypoints.json or mask.png.")
+    _report_doubts(person)
+    print(f"Wrote {options.output}. Check overlay.png, and correct keypoints.json, parts.png or mask.png.")

@@ -11,6 +11,7 @@ from jaxanim.cli.options import (
     add_body,
     add_command,
     add_models,
+    add_parser,
     check_options,
     load_models,
     start_device,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    evaluate = commands.add_parser("evaluate", help="Measure motion or pictures.")
+    evaluate = commands.add_parser("evaluate", help="Measure motion, pictures or parts.")
     kinds = evaluate.add_subparsers(title="measures", metavar="MEASURE", required=True)
     moving = add_command(kinds, "motion", motion)
     source = moving.add_mutually_exclusive_group()
@@ -47,6 +48,11 @@ def add_commands(commands: Commands) -> None:
     drawing.add_argument("--seconds", type=float, default=4, metavar="S", help="to use of each clip (default: 4)")
     add_models(drawing)
 
+    parsing = add_command(kinds, "parts", parts)
+    parsing.add_argument("--data", type=Path, metavar="DIR", required=True, help="folders of labelled photos")
+    parsing.add_argument("--split", choices=("test", "validation"), default="test")
+    add_parser(parsing)
+
     timing = add_command(commands, "bench", bench)
     timing.add_argument("--quick", action="store_true", help="one batch size, and fewer samples")
     timing.add_argument("--only", nargs="+", default=[], metavar="WORKLOAD", help="such as env mjx, or ppo brax_ppo")
@@ -56,7 +62,7 @@ def add_commands(commands: Commands) -> None:
     timing.add_argument("--compare", type=Path, nargs=2, metavar=("A.json", "B.json"), help="instead of timing")
     for parser in (moving, drawing):
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="for plots and comparison videos")
-    for parser in (moving, drawing, timing):
+    for parser in (moving, drawing, parsing, timing):
         parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
 
 
@@ -141,6 +147,35 @@ def pictures(options: Namespace) -> None:
         [*rows, ["real video", "", "", f"{means['flicker_real']:.2f}"]],
     )
     write_json(options.json, means | {"clips": scores})
+
+
+def parts(options: Namespace) -> None:
+    """Score the parser, and the arms' layers, on labelled photos that it was not trained on."""
+    check_options(options, json="file")
+    start_device(options)
+    from jaxanim.data.labelled import labelled_photos
+    from jaxanim.evaluate.parts import MEASURES, evaluate_parts
+    from jaxanim.formats.checkpoint import open_checkpoint
+    from jaxanim.rig.parse.parser import Parser
+    from jaxanim.runtime import console
+
+    trained_on = set(open_checkpoint("parser", options.parser).label["photos"])
+    photos = [
+        photo
+        for photo in labelled_photos(options.data)
+        if photo.split == options.split and photo.name not in trained_on
+    ]
+    if not photos:
+        raise InputError(f"The {options.split} split holds no photo that the parser has not seen. Give more photos.")
+    figures = evaluate_parts(Parser.load(options.parser), console.track(photos, "Parsing"))
+    rows = (
+        [MEASURES[name], f"{mean:.3f}" if "iou" in name else f"{mean:.2%}", str(count)]
+        for name, (mean, count) in figures.items()
+    )
+    console.table(("measure", "mean", "photos"), rows)
+    write_json(
+        options.json, {name: mean for name, (mean, _) in figures.items()} | {"photos": [photo.name for photo in photos]}
+    )
 
 
 def bench(options: Namespace) -> None:

@@ -89,6 +89,10 @@ def add_models(parser: ArgumentParser, generator: bool = True) -> None:
         parser.add_argument("--generator", metavar="DIR|none", help="another generator, or the warped layers alone")
 
 
+def add_parser(parser: ArgumentParser) -> None:
+    parser.add_argument("--parser", type=Path, metavar="DIR", help="another parser, from `jaxanim train parser`")
+
+
 def load_models(options: Namespace) -> "Models":
     from jaxanim.algorithm import Models
 

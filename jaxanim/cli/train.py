@@ -17,7 +17,7 @@ from jaxanim.cli.options import (
     read_settings,
     start_device,
 )
-from jaxanim.config import PERSONAL, DatasetConfig, DynamicsConfig, GeneratorConfig, PolicyConfig
+from jaxanim.config import PERSONAL, DatasetConfig, DynamicsConfig, GeneratorConfig, ParserConfig, PolicyConfig
 from jaxanim.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
@@ -43,12 +43,16 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
 
-    train = commands.add_parser("train", help="Train the dynamics model, a policy, both, or the generator.")
+    train = commands.add_parser("train", help="Train the dynamics model, a policy, both, the generator or the parser.")
     models = train.add_subparsers(title="models", metavar="MODEL", required=True)
-    for run, config in ((dynamics, DynamicsConfig), (policy, PolicyConfig), (generator, GeneratorConfig)):
-        parser = add_command(models, run.__name__, run)
-        made_by = "pairs" if run is generator else "dataset"
-        parser.add_argument("--data", type=Path, metavar="DIR", help=f"from `jaxanim {made_by}` (default: generated)")
+    for name, run, config, data in (
+        ("dynamics", dynamics, DynamicsConfig, "from `jaxanim dataset`"),
+        ("policy", policy, PolicyConfig, "from `jaxanim dataset`"),
+        ("generator", generator, GeneratorConfig, "from `jaxanim pairs`"),
+        ("parser", train_parser, ParserConfig, "folders of labelled photos"),
+    ):
+        parser = add_command(models, name, run)
+        parser.add_argument("--data", type=Path, metavar="DIR", help=f"{data} (default: generated)")
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
         parser.add_argument("--resume", action="store_true", help="continue the run in the output folder")
         parser.add_argument("--seeds", metavar="0,1,2", help="train one model for each, in a folder of its own")
@@ -63,7 +67,7 @@ def add_commands(commands: Commands) -> None:
         if run is generator:
             parser.add_argument("--video", type=Path, nargs="+", help="of one person, to fine-tune on; or folders")
             parser.add_argument("--start", metavar="DIR|none", help="weights to go on from (--video: the shipped ones)")
-        else:
+        elif run is not train_parser:
             add_body(parser)
         if run is policy:
             parser.add_argument(
@@ -245,3 +249,13 @@ def generator(options: Namespace) -> None:
     else:
         pairs = load_pairs(options.data) if options.data else sources.general_pairs([], [], 8, 0)
     _run(options, configs, lambda group: generator_training(group[0], *pairs, sharding, start), MEMORY_SETTINGS)
+
+
+def train_parser(options: Namespace) -> None:
+    """Train the decoder that tells which part of a person each pixel shows."""
+    configs, sharding = _begin(options, "parser", ParserConfig)
+    from jaxanim.data.labelled import labelled_photos
+    from jaxanim.train.parser.training import MEMORY_SETTINGS, parser_training
+
+    photos = labelled_photos(options.data) if options.data else []
+    _run(options, configs, lambda group: parser_training(group[0], photos, sharding), MEMORY_SETTINGS)

@@ -5,16 +5,15 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from jaxanim.arrays import singles
 from jaxanim.data.pairs import Pairs, warped
 from jaxanim.data.synthetic import mannequin
 from jaxanim.data.video_pairs import Crop, Shot
 from jaxanim.errors import InputError
 from jaxanim.formats.video import read_timed
 from jaxanim.motion.body import FULL, UPPER
+from jaxanim.picture.generator import SIDE
 from jaxanim.picture.pixels import pack_pixels, rgb
 from jaxanim.rig.cut.fill import smooth_fill
 from jaxanim.rig.marks import SIDES
@@ -52,7 +51,7 @@ def there_and_back(rng: np.random.Generator, person: Person) -> Pairs:
     """A photo moved to a common pose, cut up again and moved back. The real picture then matches pixel for pixel."""
     crop, cutout = Crop.around(person.marks, rng.uniform(3.0, _SPANS[1])), person.cutout(UPPER)
     rig = crop.rig(person, UPPER)
-    marks = cutout.marks.moved(cutout.from_photo.inverse.then(crop), crop.picture(person.marks.mask))
+    marks = cutout.marks.moved(cutout.from_photo.inverse.then(crop), (SIDE, SIDE))
     home, away, points = np.asarray(rig.keypoints), np.array(rig.keypoints), dict(marks.points)
     for side, outwards, (root, middle, end) in zip(SIDES, (1, -1), UPPER.limb_joints, strict=True):
         bearing = rng.choice([0.15, 0.3, 0.6, 1.3]) + rng.normal(0, 0.08)
@@ -63,7 +62,9 @@ def there_and_back(rng: np.random.Generator, person: Person) -> Pairs:
         points[f"{side}_hand"] = away[end] + 0.16 * marks.torso * unit(away[end] - away[middle])
     flat = np.zeros(len(home), np.float32)
     given, covered = map(np.asarray, warped(rig.replace(depth=flat), away, flat))
-    moved = replace(marks, points=points, depth=dict.fromkeys(marks.depth, 0.0), fingers={}, mask=covered, hidden=())
+    moved = replace(
+        marks, points=points, depth=dict.fromkeys(marks.depth, 0.0), fingers={}, mask=covered, hidden=(), parsing=None
+    )
     again = Person(np.ascontiguousarray(given[..., :3]), replace(moved, exact=False), np.asarray(rgb(rig.background)))
     rig = Crop(1.0, (0, 0)).rig(again, UPPER).replace(depth=rig.depth)
     return Pairs.of("photo", rig, home[None], np.asarray(rig.depth)[None], [crop.picture(person.photo)])
@@ -108,12 +109,8 @@ def synthetic(seed: int, moves: int = 4) -> list[Pairs]:
     body = FULL if rng.random() < 0.2 else UPPER
     model, motions = mannequin.Mannequin(rng, body), mannequin.motions(rng, body, moves)
     photo, truth = model.photograph(motions[0, 0], first=True)
-    size, rough = truth.torso, cv2.resize(truth.mask, (72, 72), interpolation=cv2.INTER_AREA)
-    rough = cv2.resize(rough * singles(rng.normal(1, 0.12, rough.shape)), truth.mask.shape).clip(0, 1)
-    points = {name: point + rng.normal(0, 0.015 * size, 2) for name, point in truth.points.items()}
-    depth = {name: z + rng.normal(0, 0.06) for name, z in truth.depth.items()}
     try:
-        person = Person(photo, replace(truth, points=points, depth=depth, mask=rough))
+        person = Person(photo, replace(mannequin.as_detected(rng, truth), mask=truth.mask))
     except InputError:
         return []
     crop = Crop.of(256 / len(photo), np.full(2, len(photo) / 512 - 0.5))

@@ -11,8 +11,8 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import read_text
-from jaxanim.formats.recording import Recording, check_length, open_text, world_positions
+from jaxanim.formats.files import open_text, read_text
+from jaxanim.formats.recording import Recording, check_length, world_positions
 
 AMC_FPS = 120.0
 """AMC carries no frame rate; this is the CMU database's usual one."""

@@ -11,7 +11,8 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from jaxanim.errors import InputError
-from jaxanim.formats.recording import Recording, check_length, open_text, world_positions
+from jaxanim.formats.files import open_text
+from jaxanim.formats.recording import Recording, check_length, world_positions
 
 _MOTION = re.compile(r"^\s*MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", re.I | re.M)
 _BLOCK_CHARACTERS = 1 << 20

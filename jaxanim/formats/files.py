@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 
@@ -25,15 +25,21 @@ SHIPPED = (PACKAGE if (PACKAGE / "checkpoints").exists() else PACKAGE.parent) / 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     """A UTF-8 file, which may be xz-compressed."""
     try:
         with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            return file.read()
+            yield file
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, EOFError, lzma.LZMAError) as error:
         raise InputError(f"Cannot read {path}: {reason(error)}. Check the path and the file.") from error
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
 
 
 def read_label(path: Path, format: str, version: int, remedy: str) -> dict[str, Any]:

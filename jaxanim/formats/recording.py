@@ -1,17 +1,13 @@
 """A motion-capture recording, whatever file it came from."""
 
-import lzma
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import reason
 
 
 @dataclass(frozen=True)
@@ -52,15 +48,3 @@ def check_length(path: Path, frames: int, fps: float, longest: float) -> None:
         raise InputError(f"{path} has no frames or an impossible frame rate. Export it again.")
     if (frames - 1) / fps > longest:
         raise InputError(f"{path} is over {longest:g} s long. Cut it down.")
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, which may be xz-compressed, and too large to hold."""
-    try:
-        with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, EOFError, lzma.LZMAError) as error:
-        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path and the file.") from error

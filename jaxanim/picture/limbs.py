@@ -1,5 +1,7 @@
 """Placing and painting the pieces of arms and legs."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +12,16 @@ from jaxanim.arrays import length, settled, smoothstep, take, total
 from jaxanim.motion.fit import PHOTO_NEARNESS
 from jaxanim.picture.pixels import lookup, mix, paint, unpack
 from jaxanim.picture.plane import bone_frame, is_within, rotation, turned, unit
-from jaxanim.picture.rig import Rig, coverage, covered, outwards, unrest
+from jaxanim.picture.rig import FIRST_PIECE, Rig, coverage, covered, outwards, unrest
 
 _SHADOW, _SHADOW_DROP = 0.22, 0.05
 """The share of light that a forearm takes from the body behind it, and how many torso lengths lower that falls."""
+_LOOSENING = (0.05, 0.6)
+"""Over these torso lengths from its place, a hand forgets how it lay."""
 _SWAP_SPAN = 0.04
 """Torso lengths over which a spare hand fades in, and as many again over which the photo's own fades out."""
-_UPPER, _LOWER, _END, _SPARE = range(4)
+_UPPER, _LOWER, _HELD, _END, _SPARE = range(5)
+"""The kinds of piece, in the order in which a limb's are painted."""
 
 
 class Piece(struct.PyTreeNode):
@@ -38,11 +43,11 @@ class Piece(struct.PyTreeNode):
 def _hands(rig: Rig, keypoints: Array, limbs: np.ndarray) -> tuple[Float[Array, "hand 2"], Float[Array, "hand 2"]]:
     """From wrist to knuckle, in the photo and now, for each limb's end and then each spare, on these limbs."""
     ends, count = rig.body.limb_joints[limbs, 1:], len(rig.knuckles)
-    forearms, spare_bones = rig.keypoints[ends], rig.bones[1 + 3 * count :]
+    forearms, spare_bones = rig.keypoints[ends], rig.bones[FIRST_PIECE + 3 * count :][: len(limbs) - count]
     straight = jax.vmap(unit)(forearms[count:, 1] - forearms[count:, 0])
     straight *= length(spare_bones[:, 1] - spare_bones[:, 0])[:, None]
     before = jnp.concatenate([rig.knuckles - forearms[:count, 1], straight])
-    loosened = unrest(rig, keypoints, 0.05, 0.6)[ends[:, 1]] * ~rig.body.grounded[limbs]
+    loosened = unrest(rig, keypoints, *_LOOSENING)[ends[:, 1]] * ~rig.body.grounded[limbs]
 
     def turn(hand: Array, before: Array, now: Array, loosened: Array) -> Array:
         # The hand turns with the forearm, and straightens once it has left its place. Where the forearm points at
@@ -59,8 +64,9 @@ def _pieces(rig: Rig, keypoints: Array, depth: Array, shrugs: Array) -> Piece:
     """In the order of painting."""
     body, joints = rig.body, rig.body.limb_joints
     arms = np.flatnonzero(~body.grounded)
-    limb, kind = np.hstack([np.divmod(np.arange(3 * len(joints)), 3), [arms, np.full_like(arms, _SPARE)]])
-    places = np.array([[0, 1], [1, 2], [2, 2], [2, 2]])[kind]  # along the limb, of each one's base and tip
+    limb = np.concatenate([np.arange(len(joints)).repeat(3), arms, arms])
+    kind = np.concatenate([[_UPPER, _LOWER, _END] * len(joints), np.repeat([_SPARE, _HELD], len(arms))])
+    places = np.array([[0, 1], [1, 2], [2, 2], [2, 2], [2, 2]])[kind]  # along the limb, of each one's base and tip
     ends, is_arm, hands = joints[limb[:, None], places], ~body.grounded[limb], np.flatnonzero(kind >= _END)
     stirred = unrest(rig, keypoints, 0.02, 0.15)[ends[:, 1]]
     nearer = (rig.depth - depth).clip(-1, 1.2)[ends]
@@ -68,15 +74,21 @@ def _pieces(rig: Rig, keypoints: Array, depth: Array, shrugs: Array) -> Piece:
     knuckles_before, knuckles = _hands(rig, keypoints, limb[hands])
     before = jnp.asarray(rig.keypoints)[ends].at[hands, 1].add(knuckles_before)
     now = keypoints.at[joints[:, 0]].add(shrugs)[ends].at[hands, 1].add(swell[hands, 1:] * knuckles)
+    # A held thing stays upright. It settles into the hand, in case the photo showed it on a handle.
+    held, grips = np.flatnonzero(kind == _HELD), np.flatnonzero(kind == _END)[arms]
+    hanging, loosened = rig.bones[-len(arms) :], unrest(rig, keypoints, *_LOOSENING)[joints[arms, 2], None]
+    grip = now[grips, 1] + (1 - loosened) * (rig.grips - before[grips, 1])
+    now = now.at[held].set(grip[:, None] + swell[held, :, None] * (hanging - hanging[:, :1]))
 
     swapped = (length(now[:, 0] - before[:, 0]) / rig.torso - rig.swaps[limb]) / _SWAP_SPAN
     opacity = jnp.select([kind == _END, kind == _SPARE], [smoothstep(2, 1, swapped), smoothstep(0, 1, swapped)], 1)
+    opacity = opacity.at[held].set(rig.holds * 1.0)
     lower = (depth[joints[:, 1:]].mean(axis=1) - depth[body.index("spine", "neck")].mean())[limb]
     behind = smoothstep(0.25, 0.4, lower) * stirred * (is_arm & (kind > _UPPER))
-    shadow = _SHADOW * opacity * stirred * (1 - behind) * (kind > _UPPER)
+    shadow = _SHADOW * opacity * stirred * (1 - behind) * (kind > _UPPER) * (kind != _HELD)
     # Legs, then arms. Of each, the upper pieces first, then the further lower piece with its end, then the nearer.
     order = jnp.lexsort((kind, limb, jnp.where(kind == _UPPER, -np.inf, -lower), is_arm))
-    layer = 1 + jnp.arange(len(limb))
+    layer = FIRST_PIECE + jnp.arange(len(limb))
     return take(Piece(layer, jnp.asarray(limb), before, now, swell, opacity, stirred, behind, shadow), order)
 
 
@@ -128,6 +140,13 @@ def paint_limbs(
     depth: Float[Array, "joint"],
     shrugs: Float[Array, "effector 2"],
     canvas: UInt32[Array, "side side"],
+    paint_head: Callable[[Array], Array],
 ) -> UInt32[Array, "side side"]:
-    pieces = _pieces(rig, keypoints, depth, shrugs)
-    return jax.lax.scan(lambda canvas, piece: (_paint_piece(rig, piece, canvas), None), canvas, pieces)[0]
+    """Hair hangs over the shoulders, so the head comes after the legs and upper arms, and before the forearms."""
+    pieces, under = _pieces(rig, keypoints, depth, shrugs), len(rig.knuckles) + 2 * int(rig.body.grounded.sum())
+
+    def paint_next(canvas: Array, piece: Piece) -> tuple[Array, None]:
+        return _paint_piece(rig, piece, canvas), None
+
+    canvas = paint_head(jax.lax.scan(paint_next, canvas, take(pieces, np.s_[:under]))[0])
+    return jax.lax.scan(paint_next, canvas, take(pieces, np.s_[under:]))[0]

@@ -10,6 +10,8 @@ from jaxanim.motion.body import Body
 from jaxanim.picture.pixels import Channels, pack, pack_pixels
 
 INVENTED = 128
+TRUNK, HEAD, FIRST_PIECE = range(3)
+"""Among the layers."""
 
 
 class Rig(struct.PyTreeNode):
@@ -17,9 +19,9 @@ class Rig(struct.PyTreeNode):
 
     body: Body = struct.field(pytree_node=False)
     textures: UInt32[AnyArray, "*batch layer side side"]
-    """The body, three pieces for each limb, and a spare for each hand."""
+    """The trunk, the head, three pieces for each limb, a spare for each hand, and what each hand holds."""
     bones: Float[AnyArray, "*batch layer 2 2"]
-    """The base and tip of each one's bone, in its texture. The body's texture is the window itself."""
+    """The base and tip of each one's bone, in its texture. The trunk's texture is the window itself."""
     extents: Float[AnyArray, "*batch layer 2 2"]
     """The least and greatest coordinates of each layer, along and across its bone."""
     slack: Float[AnyArray, "*batch layer 2 station"]
@@ -32,6 +34,9 @@ class Rig(struct.PyTreeNode):
     knuckles: Float[AnyArray, "*batch effector 2"]
     swaps: Float[AnyArray, "*batch effector"]
     """How far a hand goes, in torso lengths, before its spare takes over."""
+    holds: Bool[AnyArray, "*batch hand"]
+    grips: Float[AnyArray, "*batch hand 2"]
+    """Whether each hand holds something, and where on that thing."""
     torso: Float[AnyArray, "*batch"]
     background: UInt32[AnyArray, "*batch side side"]
     photo: UInt32[AnyArray, "*batch side side"]

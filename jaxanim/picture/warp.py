@@ -1,5 +1,8 @@
 """The photo's own pixels, moved to a pose. Every warp runs backwards, from the frame to a texture, in closed form."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,14 +12,25 @@ from jaxanim.arrays import AnyArray, length, smoothstep
 from jaxanim.picture.limbs import paint_limbs
 from jaxanim.picture.pixels import lookup, mix, paint, unpack
 from jaxanim.picture.plane import bone_frame, is_within, rotation, turned, unit
-from jaxanim.picture.rig import Rig, covered, outwards
+from jaxanim.picture.rig import HEAD, TRUNK, Rig, coverage, covered, outwards
 
 _SHRUG = np.array([-0.03, -0.09], np.float32)
 """How far a shoulder moves outwards and down, in torso lengths, when its arm is overhead."""
 _ARMPIT, _ARMPIT_PULL = np.array([0.05, 0.06], np.float32), np.array([0.07, -0.01], np.float32)
 """Where the armpit lies from the shoulder, outwards and down, and how far a raised arm pulls the cloth there."""
-_HEAD_TURN = 0.075
-"""How far the middle of the face slides, in torso lengths, as one shoulder goes a torso length behind the other."""
+_SHRUG_REACH, _ARMPIT_REACH = 0.4, 0.33
+_NARROWEST = 0.55
+"""The share of its width or height that the chest keeps, however it turns."""
+_WAIST, _FAN = (-0.05, 0.85), 0.8
+"""The heights between which the trunk bends, and how much that widens with the lean and the distance from the spine."""
+_NECK, _NECK_GIVE = 0.22, 0.035
+"""In torso lengths: how far below the chin the head's motion reaches, and how far the neck stretches."""
+_STEADYING = 0.3
+"""How much of the chest's direction is in the head's, whose own bone may point at the camera."""
+_HEAD_TURN = 0.38
+"""How far the middle of the face slides, in its own radii, as one shoulder goes a torso length behind the other."""
+Map = Callable[[Array, Array], list[Array]]
+"""From the x and y of pixels in the frame, to where they lie in the photo."""
 
 
 def _raised(rig: Rig, keypoints: Array, low: float, high: float) -> Float[Array, "effector 2"]:
@@ -53,65 +67,90 @@ def _by_hips(rig: Rig, keypoints: Array, x: Array, y: Array) -> list[Array]:
     return [mix(left[0], right[0], share), mix(left[1], right[1], share) + taut]
 
 
-def _paint_body(rig: Rig, keypoints: Array, depth: Array, shrugs: Array, canvas: Array) -> Array:
-    """The hips, the chest and the head each have a map back to the photo, blended by height."""
-    names = rig.body.index("pelvis", "spine", "neck", "head", "left_shoulder", "right_shoulder")
-    pelvis0, spine0, neck0, head0, left0, right0 = rig.keypoints[names]
-    pelvis, spine, neck, head, left, right = keypoints[names]
+def trunk_map(rig: Rig, keypoints: Array, shrugs: Array) -> tuple[Map, Float[Array, "2 2"]]:
+    """The hips and the chest each have a map back to the photo, blended by height. And the chest's linear part."""
+    names = rig.body.index("pelvis", "spine", "neck", "left_shoulder", "right_shoulder")
+    _, spine0, neck0, left0, right0 = rig.keypoints[names]
+    pelvis, spine, neck, left, right = keypoints[names]
     up0, up = neck0 - spine0, neck - spine
     # A twisting trunk narrows, but a flat picture must not close up or flip.
     span0 = turned(rotation(up0, up), left0 - right0)
-    span = left - right + span0 * jnp.maximum(0.55 - jnp.sum((left - right) * span0) / jnp.sum(span0**2), 0)
-    up = unit(up) * jnp.maximum(length(up), 0.5 * length(up0))
-    inverse = jnp.array([[up[1], -up[0]], [-span[1], span[0]]]) / (span[0] * up[1] - span[1] * up[0])
-    chest = jnp.outer(left0 - right0, inverse[0]) + jnp.outer(up0, inverse[1])
-    nod = rotation(head - neck + 0.3 * up, head0 - neck0 + 0.3 * up0)
-    axis, tall = unit(neck - pelvis), length(neck - pelvis)
+    span = left - right + span0 * jnp.maximum(_NARROWEST - jnp.sum((left - right) * span0) / jnp.sum(span0**2), 0)
+    up = unit(up) * jnp.maximum(length(up), _NARROWEST * length(up0))
+    to_bones = _inverse(jnp.stack([span, up], axis=1))
+    chest = jnp.outer(left0 - right0, to_bones[0]) + jnp.outer(up0, to_bones[1])
+    axis, tall, lean = unit(neck - pelvis), length(neck - pelvis), length(unit(up) - unit(up0))
     arms = ~rig.body.grounded
     shoulders = keypoints[rig.body.limb_joints[:, 0]] + shrugs
     armpits, pulls = shoulders + _sided(rig) * _ARMPIT[None], _raised(rig, keypoints, 0.5, 0.0) * _ARMPIT_PULL[None]
     drags = [
-        *zip(shoulders[arms], shrugs[arms], [0.4, 0.4], strict=True),
-        *zip(armpits[arms], pulls[arms], [0.33, 0.33], strict=True),
+        *zip(shoulders[arms], shrugs[arms], [_SHRUG_REACH] * 2, strict=True),
+        *zip(armpits[arms], pulls[arms], [_ARMPIT_REACH] * 2, strict=True),
     ]
-    # The head turns with the shoulders, and a little the way that it tilts. Its middle slides; its outline stays.
-    twist = (depth - rig.depth)[names[4:]]
-    turn = rig.torso * _HEAD_TURN * jnp.clip(twist[0] - twist[1] + 1.2 * nod[0, 1], -0.5, 0.5)
 
-    def to_photo(x: Array, y: Array) -> tuple[Array, Array]:
-        height = bone_frame(pelvis, axis, x, y)[0] / tall
-        upper, top = (
-            smoothstep(-0.25, 0.85, height) * smoothstep(-0.1, 0.2, height),
-            smoothstep(1.05, 1.27, height),
-        )
-
-        def apart(point: Array) -> Array:
-            return ((x - point[0]) ** 2 + (y - point[1]) ** 2) / rig.torso**2
-
-        # A shoulder that is raised beside the head does not go with it.
-        top *= smoothstep(0.08, 0.0, apart(head) - jnp.minimum(*map(apart, shoulders[arms])))
-        bulges = [(smoothstep(reach**2, 0.0, apart(at)), pull) for at, pull, reach in drags]
+    def to_photo(x: Array, y: Array) -> list[Array]:
+        height, aside = (part / tall for part in bone_frame(pelvis, axis, x, y))
+        # Beside the spine a bend has further to go, so it is spread wider there, or the inner side would fold.
+        fan = _FAN * lean * jnp.abs(aside)
+        upper = smoothstep(_WAIST[0] - fan, _WAIST[1] + fan, height)
+        bulges = [
+            (smoothstep(reach**2, 0.0, ((x - at[0]) ** 2 + (y - at[1]) ** 2) / rig.torso**2), pull)
+            for at, pull, reach in drags
+        ]
         sources = []
         for n, by_hips in enumerate(_by_hips(rig, keypoints, x, y)):
             by_chest = neck0[n] + chest[n, 0] * (x - neck[0]) + chest[n, 1] * (y - neck[1])
-            by_chest -= sum(bulge * pull[n] for bulge, pull in bulges)
-            by_head = head0[n] + nod[n, 0] * (x - head[0]) + nod[n, 1] * (y - head[1])
-            if n == 0:
-                by_head -= turn * smoothstep(
-                    0.2**2, 0.0, ((x - head[0]) ** 2 + 0.5 * (y - head[1]) ** 2) / rig.torso**2
-                )
-            sources.append(mix(mix(by_hips, by_chest, upper), by_head, top))
-        return sources[0], sources[1]
+            sources.append(mix(by_hips, by_chest - sum(bulge * pull[n] for bulge, pull in bulges), upper))
+        return sources
+
+    return to_photo, chest
+
+
+def _inverse(matrix: Float[Array, "2 2"]) -> Float[Array, "2 2"]:
+    (a, b), (c, d) = matrix
+    return jnp.array([[d, -b], [-c, a]]) / (a * d - b * c)
+
+
+def head_map(rig: Rig, keypoints: Array, depth: Array, by_trunk: Map, chest: Float[Array, "2 2"]) -> Map:
+    """Rigid down to the chin. Below that, the neck and long hair pass over to the trunk's map."""
+    names = rig.body.index("spine", "neck", "head", "left_shoulder", "right_shoulder")
+    (spine0, neck0, head0), (spine, neck, head) = rig.keypoints[names[:3]], keypoints[names[:3]]
+    to_chin = rig.bones[HEAD, 0] - rig.bones[HEAD, 1]
+    nod = rotation(head - neck + _STEADYING * (neck - spine), head0 - neck0 + _STEADYING * (neck0 - spine0))
+    # The head may stray only a little from where the neck would carry it.
+    carried = neck + turned(_inverse(chest), head0 + to_chin - neck0) - turned(nod.T, to_chin)
+    head = carried + (head - carried) * jnp.minimum(_NECK_GIVE * rig.torso / length(head - carried), 1)
+    # It turns with the shoulders, and a little the way that it tilts. Its middle slides; its outline stays.
+    twist = (depth - rig.depth)[names[3:]]
+    turn = length(to_chin) * _HEAD_TURN * jnp.clip(twist[0] - twist[1] + nod[0, 1], -0.5, 0.5)
+
+    def to_photo(x: Array, y: Array) -> list[Array]:
+        rigid = [head0[n] + nod[n, 0] * (x - head[0]) + nod[n, 1] * (y - head[1]) for n in (0, 1)]
+        down, aside = bone_frame(head0, unit(to_chin), *rigid)
+        rigid[0] -= turn * smoothstep(1.0, 0.0, (aside**2 + down**2 / 2) / length(to_chin) ** 2)
+        lower = smoothstep(0.0, _NECK * rig.torso + jnp.abs(aside), down - length(to_chin))
+        return [mix(*both, lower) for both in zip(rigid, by_trunk(x, y), strict=True)]
+
+    return to_photo
+
+
+def _paint_layer(rig: Rig, layer: int, to_photo: Map, tip: Array, canvas: Array) -> Array:
+    """`tip` is where its bone's tip lies in the photo's window."""
+    bone = rig.bones[layer]
+
+    def to_texture(x: Array, y: Array) -> list[Array]:
+        return [source + (bone[1, n] - tip[n]) for n, source in enumerate(to_photo(x, y))]
 
     def shader(x: Array, y: Array, before: Array) -> Array:
-        x, y = to_photo(x, y)
-        *colour, alpha = lookup(rig.textures, 0, x, y)
+        *colour, alpha = lookup(rig.textures, layer, *to_texture(x, y))
+        body, limb = coverage(before)
         mixed = [mix(old, new, alpha / 255) for old, new in zip(unpack(before), colour, strict=False)]
-        return covered(mixed, alpha / 255, jnp.zeros_like(alpha))
+        return covered(mixed, mix(body, 1, alpha / 255), limb * (1 - alpha / 255))
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
-        sideways = bone_frame(pelvis0, unit(neck0 - pelvis0), *to_photo(x, y))
-        return is_within(rig.extents[0], *sideways, 2 * margin)
+        return is_within(
+            rig.extents[layer], *bone_frame(bone[0], unit(bone[1] - bone[0]), *to_texture(x, y)), 2 * margin
+        )
 
     return paint(canvas, shader, reaches)
 
@@ -122,5 +161,7 @@ def warp(
     """The layers over the background. `depth`, in torso lengths, decides what covers what and how large hands look."""
     rig, keypoints, depth = jax.tree.map(jnp.asarray, (rig, keypoints, depth))
     shrugs = _raised(rig, keypoints, 0.4, -0.5) * _SHRUG[None]
-    trunk = _paint_body(rig, keypoints, depth, shrugs, jnp.asarray(rig.background))
-    return paint_limbs(rig, keypoints, depth, shrugs, trunk)
+    by_trunk, chest = trunk_map(rig, keypoints, shrugs)
+    canvas = _paint_layer(rig, TRUNK, by_trunk, rig.bones[TRUNK, 1], jnp.asarray(rig.background))
+    head = HEAD, head_map(rig, keypoints, depth, by_trunk, chest), rig.keypoints[rig.body.joints.index("head")]
+    return paint_limbs(rig, keypoints, depth, shrugs, canvas, partial(_paint_layer, rig, *head))

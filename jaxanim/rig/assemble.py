@@ -8,15 +8,17 @@ from jaxtyping import Float, Int, UInt8
 
 from jaxanim.arrays import singles
 from jaxanim.picture.pixels import pack_pixels
-from jaxanim.picture.rig import INVENTED, Rig
+from jaxanim.picture.rig import FIRST_PIECE, HEAD, INVENTED, TRUNK, Rig
 from jaxanim.rig.cut.cutout import Cutout
 from jaxanim.rig.cut.layer import Layer
 from jaxanim.rig.marks import Marks, chain
-from jaxanim.rig.raster import Picture, Points, across, along, depth_inside, distance_from, unit
+from jaxanim.rig.raster import Picture, Points, across, along, distance_from, distance_outside, unit
 from jaxanim.rig.transform import Transform
 
 WINDOWS = (256, 512, 768, 1024, 1280, 2560)
 """Each is one compiled program."""
+_BARED = 0.15
+"""Paint within this many torso lengths of a limb is there because of that limb."""
 _ROOM = 0.85
 """Beyond a straight arm, for the hand and a lean, in torso lengths."""
 
@@ -43,14 +45,20 @@ def _owners(cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     owners = trunk[np.argmin([distance_from(shape, keypoints[joint]) for joint in trunk], axis=0)]
     owners[(body.heights[owners] == 0) & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) > 0)] = 1
     claims = [
-        claim | (layer.alpha > 0.05) & (not layer.mirrored)
-        for claim, layer in zip(cutout.claims, cutout.layers, strict=False)
+        claim | (layer.alpha > 0) & claim.any() & (not layer.mirrored)
+        for claim, layer in zip(cutout.claims, cutout.layers, strict=True)
     ]
-    depths = np.array([depth_inside(claim) for claim in claims])
-    limbs = body.limb_joints[:, [1, 2, 2]].ravel()[depths[1:].argmax(axis=0)]
-    nearest = depths[1:].max(axis=0)
+    depths = np.array([-distance_outside(claim) for claim in claims])
+    wrists = body.effector_index[~body.grounded]
+    limbs = np.concatenate([body.limb_joints[:, [1, 2, 2]].ravel(), wrists, wrists])[
+        depths[FIRST_PIECE:].argmax(axis=0)
+    ]
+    owners[depths[HEAD] > depths[TRUNK]] = body.joints.index("head")
+    nearest = depths[FIRST_PIECE:].max(axis=0)
     repainted = (cutout.layers[0].seen < 1) & (cutout.background.seen < 1)
-    near = (nearest > np.minimum(depths[0], -1)) | (repainted & (nearest > -0.2 * cutout.marks.girth))
+    near = (nearest > np.minimum(depths[:FIRST_PIECE].max(axis=0), -1)) | (
+        repainted & (nearest > -_BARED * cutout.marks.torso)
+    )
     near |= body.grounded.any() & (along(shape, keypoints[0], keypoints[1] - keypoints[0]) < 0)  # legs carry the seat
     return (np.where(near, limbs, owners) + INVENTED * (repainted & near)).astype(np.uint8)
 
@@ -88,9 +96,9 @@ def assemble(
         paint = from_working(layer.paint, origin, cv2.BORDER_REPLICATE) if paint is None else window(paint, origin)
         return cv2.blendLinear(window(picture, origin), paint, 1 - painted, painted)
 
-    # A limb's texture is centred on it, so that it holds what lies beyond the window too.
+    # Each texture but the trunk's is centred on its bone, so that it holds what lies beyond the window too.
     bones = to_window(np.array([layer.bone for layer in cutout.layers]))
-    origins = np.vstack([np.zeros(2), np.round(bones[1:].mean(axis=1) - side / 2)])
+    origins = np.round(bones.mean(axis=1) - side / 2) * (np.arange(len(bones)) != TRUNK)[:, None]
     textures = [
         pack_pixels(colours(layer, origin), np.round(255 * from_working(layer.alpha, origin)))
         for layer, origin in zip(cutout.layers, origins, strict=True)
@@ -105,6 +113,8 @@ def assemble(
         extents=singles(zoom * np.stack([_extent(layer) for layer in cutout.layers])),
         slack=singles([layer.slack for layer in cutout.layers]),
         mirrored=np.array([layer.mirrored for layer in cutout.layers]),
+        holds=np.array([layer.alpha.any() for layer in cutout.layers[-2:]]),
+        grips=singles(bones[-2:, 0]),
         swaps=singles(cutout.swaps),
         radii=singles(zoom * cutout.radii),
         keypoints=singles(to_window(marks.keypoints(body))),

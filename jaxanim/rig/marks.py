@@ -1,14 +1,17 @@
 """What is known about a person in a photo before it is cut up, and whether that can be animated."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
+import cv2
 import numpy as np
 from jaxtyping import Float
 
 from jaxanim.errors import InputError
-from jaxanim.motion.body import UPPER, Body
-from jaxanim.rig.raster import Field, Point
+from jaxanim.motion.body import FULL, UPPER, Body
+from jaxanim.rig.parts import Labels, spread
+from jaxanim.rig.raster import Field, Mask, Point
 from jaxanim.rig.transform import Transform
 
 SIDES = ("left", "right")
@@ -21,9 +24,29 @@ LEG_MARKS = tuple(f"{side}_{part}" for part in ("knee", "ankle", "foot") for sid
 """Only where the photo shows them. A `foot` is its toe."""
 _CHAINS = {"wrist": ("shoulder", "elbow", "wrist", "hand"), "ankle": ("hip", "knee", "ankle", "foot")}
 SMALLEST_TORSO_PX = 24
+_LONGEST_BONE = 2.5
+"""In torso lengths."""
 _UPRIGHT = np.cos(np.radians(25))
 _NARROWEST_SHOULDERS = 0.3
 """Their width in the picture over the torso's length; a frontal person's is about 0.7."""
+
+
+@dataclass(frozen=True)
+class Parsing:
+    parts: Labels
+    skin: Mask
+    bystanders: Mask
+    agreement: float = 1.0
+    """The IoU of the parser's outline with the detector's."""
+
+    def within(self, outline: Mask) -> "Parsing":
+        return replace(
+            self, parts=spread(self.parts, outline), skin=self.skin & outline, bystanders=self.bystanders & ~outline
+        )
+
+    def moved(self, transform: Transform, size: tuple[int, int]) -> "Parsing":
+        parts, skin, bystanders = (transform.relabel(plane, size) for plane in (self.parts, self.skin, self.bystanders))
+        return replace(self, parts=parts, skin=skin, bystanders=bystanders)
 
 
 @dataclass(frozen=True)
@@ -39,6 +62,8 @@ class Marks:
     """Whether the mask is a finished matte, or only a detector's rough one."""
     hidden: tuple[str, ...] = ()
     """Elbows and wrists that are behind something."""
+    parsing: Parsing | None = None
+    """Once there is one, `mask` is the matte that goes with it."""
 
     def point(self, name: str) -> Point:
         return _joint(self.points, name)
@@ -47,22 +72,19 @@ class Marks:
     def torso(self) -> float:
         return float(np.linalg.norm(self.point("neck") - self.point("pelvis")))
 
-    @property
-    def girth(self) -> float:
-        """The unit for limb widths: the shoulders' width, or a share of the torso where they are turned away."""
-        shoulders = np.linalg.norm(self.points["left_shoulder"] - self.points["right_shoulder"])
-        return max(float(shoulders), 0.62 * self.torso)
-
     def keypoints(self, body: Body) -> Float[np.ndarray, "joint 2"]:
         return np.array([self.point(joint) for joint in body.joints], np.float32)
 
     def depths(self, body: Body) -> Float[np.ndarray, "joint"]:
         return np.array([_joint(self.depth, joint) for joint in body.joints], np.float32)
 
-    def moved(self, transform: Transform, mask: Field) -> "Marks":
+    def moved(self, transform: Transform, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE) -> "Marks":
         points = {name: transform(point) for name, point in self.points.items()}
         fingers = {side: transform(hand) for side, hand in self.fingers.items()}
-        return replace(self, points=points, fingers=fingers, mask=mask)
+        parsing = self.parsing and self.parsing.moved(transform, size)
+        return replace(
+            self, points=points, fingers=fingers, mask=transform.resample(self.mask, size, border), parsing=parsing
+        )
 
 
 def _joint(values: dict[str, Any], name: str) -> Any:
@@ -84,6 +106,17 @@ def check_body(marks: Marks, body: Body) -> None:
         raise InputError(
             "The photo does not show both legs down to the ankles. Use a full-length photo, or leave out --body full."
         )
+
+
+def check_limbs(marks: Marks, source: object) -> None:
+    """Refuse keypoints that someone has mistyped in `source`."""
+    chains = [chain(effector) for effector in FULL.effectors if chain(effector)[-1] in marks.points]
+    links = [("neck", "head"), *(link for names in chains for link in pairwise(names))]
+    lengths = {f"{name} is": marks.points[name] - marks.point(parent) for parent, name in links}
+    lengths |= {f"{side} fingers are": hand - marks.points[f"{side}_wrist"] for side, hand in marks.fingers.items()}
+    for subject, offsets in lengths.items():
+        if np.abs(offsets).max() > _LONGEST_BONE * marks.torso:
+            raise InputError(f"In {source}, the {subject} too far from the rest of the person. Check those numbers.")
 
 
 def check(marks: Marks) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 
 from jaxanim.errors import InputError
 from jaxanim.formats.photo import read_photo
-from jaxanim.motion.body import Body
+from jaxanim.motion.body import UPPER, Body
 from jaxanim.rig import folder
 from jaxanim.rig.cut.cutout import Cutout, cut_out
-from jaxanim.rig.cut.outlined import Outlined
-from jaxanim.rig.marks import Marks, check
-from jaxanim.rig.raster import Field, Picture
+from jaxanim.rig.doubts import doubts
+from jaxanim.rig.marks import Marks, check, check_body
+from jaxanim.rig.raster import Picture
 from jaxanim.runtime import console
 
 
@@ -25,6 +25,8 @@ class Person:
     marks: Marks
     plate: Picture | None = None
     """The same view without the person."""
+    keeps_outline: bool = False
+    """Whether a rough mask decides the outline, as one that a user may have edited does."""
     _cutouts: dict[Body, Cutout] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -37,7 +39,7 @@ class Person:
 
         if not isinstance(photo, np.ndarray):
             if Path(photo).is_dir():
-                return cls(*folder.load_rig(Path(photo)))
+                return cls(*folder.load_rig(Path(photo)), keeps_outline=True)
             photo = read_photo(Path(photo))
         if photo.dtype != np.uint8 or photo.shape[2:] != (3,) or not photo.size:
             raise InputError("A photo array must be RGB: of type uint8 and shape (height, width, 3).")
@@ -56,21 +58,27 @@ class Person:
 
     def save(self, path: Path | str) -> None:
         """As a rig folder, which `from_photo` reads back."""
-        folder.save_rig(Path(path), self.photo, self.marks, self.plate)
+        folder.save_rig(Path(path), self.photo, self.parsed, self.plate)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.photo.shape[1], self.photo.shape[0]
 
+    @cached_property
+    def parsed(self) -> Marks:
+        """The marks, with the person's parts and matte."""
+        if self.marks.parsing:
+            return self.marks
+        from jaxanim.rig.parse.parser import Parser
+
+        return Parser.load().parse(self.photo, self.marks, self.keeps_outline)
+
     def cutout(self, body: Body) -> Cutout:
         if body not in self._cutouts:
-            self._cutouts[body] = cut_out(body, self.photo, self.marks, self.plate)
+            check_body(self.marks, body)
+            self._cutouts[body] = cut_out(body, self.photo, self.parsed, self.plate)
         return self._cutouts[body]
 
-    @cached_property
-    def matte(self) -> Field:
-        """The opacity of the whole person, for replacing what is behind them."""
-        if self.marks.exact:
-            return self.marks.mask
-        view = Outlined.around(self.photo, self.marks, np.stack(list(self.marks.points.values())))
-        return view.from_photo.inverse.resample(np.maximum(view.matte, view.hair), self.size)
+    def doubts(self) -> list[str]:
+        """Reasons to expect a fault in their videos."""
+        return doubts(next(iter(self._cutouts.values()), None) or self.cutout(UPPER))

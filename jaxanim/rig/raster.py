@@ -1,5 +1,7 @@
 """Small operations on masks and images. Pixel centres are at whole coordinates, as in OpenCV."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
@@ -9,6 +11,7 @@ Field = Float[np.ndarray, "height width"]
 Picture = Shaped[np.ndarray, "height width 3"]
 Points = Float[np.ndarray, "_ 2"]
 Point = Float[np.ndarray, "2"]
+DOWN = np.array([0.0, 1.0])
 _SUBPIXEL_BITS = 4
 
 
@@ -74,8 +77,29 @@ def polygon(shape: tuple[int, ...], points: Points) -> Mask:
 
 def touching(mask: Mask, seed: Mask) -> Mask:
     """The connected parts of `mask` that overlap `seed`."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return np.isin(labels, np.unique(labels[seed & mask]))
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return (np.bincount(labels[seed & mask], minlength=count) > 0)[np.asarray(labels, np.int32)]
+
+
+def specks(mask: Mask, area: float) -> Mask:
+    """Its connected parts of fewer pixels than that."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return mask & (stats[:, cv2.CC_STAT_AREA] < area)[np.asarray(labels, np.int32)]
+
+
+def closed(mask: Mask, radius: float) -> Mask:
+    """With every gap filled that a disc of this radius does not fit in."""
+    return grow(grow(mask, radius), -radius) | mask
+
+
+def hull(mask: Mask) -> Mask:
+    if not mask.any():
+        return mask
+    return polygon(mask.shape, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2).astype(float))
+
+
+def iou(first: Mask, second: Mask) -> float:
+    return float((first & second).sum() / max((first | second).sum(), 1))
 
 
 def along(shape: tuple[int, ...], origin: Point, direction: Point) -> Field:
@@ -87,6 +111,16 @@ def along(shape: tuple[int, ...], origin: Point, direction: Point) -> Field:
 
 def distance_from(shape: tuple[int, ...], point: Point) -> Field:
     return cv2.magnitude(along(shape, point, np.array([1.0, 0])), along(shape, point, np.array([0, 1.0])))
+
+
+def distance_to(shape: tuple[int, ...], lines: Sequence[Points]) -> Field:
+    """From each pixel to the nearest of these lines, where it lies in the picture."""
+    drawn = np.any([stroke(shape, line, 0.5) for line in lines] or [np.zeros(shape[:2], bool)], axis=0)
+    return distance_outside(drawn)
+
+
+def distance_outside(mask: Mask) -> Field:
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5).clip(max=1e4)
 
 
 def unit(vector: Point) -> Point:

@@ -41,3 +41,13 @@ class Transform:
             image = cv2.resize(image, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
         matrix = np.column_stack([np.diag(factor / self.scale), np.add(self.corner, 0.5) * factor - 0.5])
         return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
+
+    def relabel(self, labels: np.ndarray, size: tuple[int, int], outside: int | None = None) -> np.ndarray:
+        """As `resample`, for a mask or labels: each pixel takes the nearest one's value."""
+        matrix = np.column_stack([np.eye(2) / self.scale, self.corner])
+        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        moved = cv2.warpAffine(
+            labels.view(np.uint8), matrix, size, flags=flags, borderMode=border, borderValue=outside or 0
+        )
+        return moved.view(labels.dtype)

@@ -1,10 +1,12 @@
 """Every change that we make to another library. Each has a test that fails once the library no longer needs it."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 from unittest import mock
 
 import jax
@@ -36,6 +38,34 @@ def bind_cpu_collectives_to_loopback() -> None:
 def let_one_host_save(orbax: ModuleType) -> None:
     """Before saving, Orbax compares the folder's name across all hosts, even if only one is active, and so hangs."""
     vars(sys.modules[orbax.save.__module__].execution)["_check_directory_consistency"] = lambda _: None
+
+
+def drop_damaged_programs(say: Callable[[str], None]) -> None:
+    """JAX writes a program in place and never replaces it, so one cut short would be warned of in every later run."""
+    from jax._src import compilation_cache, config
+
+    read, write = compilation_cache.get_executable_and_time, compilation_cache.put_executable_and_time
+
+    def drop(key: str, message: str) -> None:
+        folder = config.compilation_cache_dir.value
+        with suppress(OSError):
+            Path(str(folder), f"{key}-cache").unlink()
+        say(f"In {folder}, {message}.")
+
+    def reading(key: str, *arguments: Any) -> tuple:
+        try:
+            return read(key, *arguments)
+        except Exception:  # the decompressor and XLA raise many types for a damaged file
+            drop(key, "a compiled program was damaged. It is compiled again")
+            return None, None
+
+    def writing(key: str, *arguments: Any) -> None:
+        try:
+            write(key, *arguments)
+        except OSError as error:
+            drop(key, f"compiled programs cannot be kept: {error.strerror}. Free some space, or set JAXANIM_CACHE")
+
+    vars(compilation_cache).update(get_executable_and_time=reading, put_executable_and_time=writing)
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def _seconds(name: str, value: float) -> float:
     return value
 
 
-def _curve(rows: Float[np.ndarray, "_ 3"]) -> Curve:
+def curve_through(rows: Float[np.ndarray, "_ 3"]) -> Curve:
     if len(rows) == 1:
         return lambda seconds: np.tile(rows[0, 1:], (len(seconds), 1))
     spline = PchipInterpolator(rows[:, 0], rows[:, 1:])
@@ -107,7 +107,7 @@ class Track:
         return end, end + 1 / CONTROL_HZ
 
     def write(self, plan: Plan, now: float) -> None:
-        plan.steer(now, {name: _curve(rows) for name, rows in self.rows().items()}, self.units, self.look_ahead)
+        plan.steer(now, {name: curve_through(rows) for name, rows in self.rows().items()}, self.units, self.look_ahead)
 
 
 class Reach(Track):
@@ -141,7 +141,7 @@ class Rest:
 
     def write(self, plan: Plan, now: float) -> None:
         names = [LIMBS[name] for name in self.limbs] or plan.steered(now)
-        plan.steer(now, dict.fromkeys(names, _curve(np.zeros((1, 3)))), "offset")
+        plan.steer(now, dict.fromkeys(names, curve_through(np.zeros((1, 3)))), "offset")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class Note(Strict):
     """Of all that the output was made from. None if that changed meanwhile."""
     frames: int
     tracking_error: float | None
+    doubts: tuple[str, ...] = ()
     content: str | None
     replaced: str | None = None
     """The content of our own that it was to replace, which is still there if the render then failed."""
@@ -49,11 +50,18 @@ class Record:
         note = self.read()
         return bool(note and self.output.exists() and content_hash(self.output) in (note.content, note.replaced))
 
-    def write(self, draft: Path, stamp: str | None, frames: int, tracking_error: float | None) -> None:
+    def write(
+        self, draft: Path, stamp: str | None, frames: int, tracking_error: float | None, doubts: tuple[str, ...]
+    ) -> None:
         """Before the draft takes the output's place, so that a kill never leaves an output that is not known."""
         replaced = content_hash(self.output) if self.is_ours() else None
         note = Note(
-            stamp=stamp, frames=frames, tracking_error=tracking_error, content=content_hash(draft), replaced=replaced
+            stamp=stamp,
+            frames=frames,
+            tracking_error=tracking_error,
+            doubts=doubts,
+            content=content_hash(draft),
+            replaced=replaced,
         )
         with staged(self._path) as file:
             file.write_text(note.model_dump_json())

@@ -51,6 +51,8 @@ class Outcome:
     error: str | None = None
     frames: int | None = None
     tracking_error: float | None = None
+    doubts: tuple[str, ...] | None = None
+    """Reasons to expect a fault in this photo's videos."""
 
 
 @contextmanager
@@ -119,7 +121,9 @@ class _Renderer:
         notes = [note for field, path in job.outputs.items() if (note := Record(path).current(reading.stamps[field]))]
         if self.check or len(notes) < len(job.outputs):
             return None
-        return Outcome(job.name, "skipped", frames=notes[0].frames, tracking_error=notes[0].tracking_error)
+        return Outcome(
+            job.name, "skipped", frames=notes[0].frames, tracking_error=notes[0].tracking_error, doubts=notes[0].doubts
+        )
 
     def scene(self, job: Job) -> Scene:
         body = self.models(job)[0].dynamics.body
@@ -149,17 +153,15 @@ class _Renderer:
                     raise _not_ours(path)
             if edited := list(map(status_of, job.inputs)) != reading.statuses:
                 console.say(f"{job.name}: an input changed during the render. Run it again to bring it up to date.")
-            error = video.tracking_error
+            error, doubts = video.tracking_error, tuple(video.person.doubts())
             for field, path in job.outputs.items():
-                Record(path).write(drafts[field], None if edited else reading.stamps[field], len(video), error)
-        return Outcome(job.name, "rendered", frames=len(video), tracking_error=error)
+                Record(path).write(drafts[field], None if edited else reading.stamps[field], len(video), error, doubts)
+        return Outcome(job.name, "rendered", frames=len(video), tracking_error=error, doubts=doubts)
 
     def person(self, job: Job) -> Person:
         body = self.models(job)[0].dynamics.body
         with _field("photo"):
-            person = Person.from_photo(job.photo, job.entry.person) if job.photo else Person.example()
-            check_body(person.marks, body)
-        if not self.check:
+            person = Person.from_photo(job.photo, job.entry.person) if job.photo else Person.example(body.name)
             person.cutout(body)
         return person
 
@@ -169,7 +171,7 @@ class _Renderer:
             if done := _attempt(job, self.finished):
                 yield job, done
             else:
-                groups.setdefault((job.photo, job.entry.person), []).append(job)
+                groups.setdefault((job.photo or self.models(job)[0].dynamics.body, job.entry.person), []).append(job)
         with ThreadPoolExecutor(1) as rigger:  # the next photo is rigged while this one's videos are drawn
             people = (rigger.submit(self.first_person, group) for group in groups.values())
             for group, (ready, _) in zip(
@@ -189,7 +191,7 @@ class _Renderer:
             with _field("photo"):
                 check_body(found.marks, models.dynamics.body)
             if self.check:
-                return Outcome(job.name, "valid")
+                return Outcome(job.name, "valid", doubts=tuple(found.doubts()))
             if id(models) in firsts:
                 return self.write(job, firsts[id(models)].again(scene))
             return self.write(job, firsts.setdefault(id(models), Video(found, scene, models, self.sharding)))

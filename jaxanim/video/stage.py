@@ -14,12 +14,15 @@ from jaxanim.rig import assemble
 from jaxanim.rig.actor import Actor
 from jaxanim.rig.cut.fill import smooth_fill
 from jaxanim.rig.person import Person
-from jaxanim.rig.raster import Picture, grow
+from jaxanim.rig.raster import Field, Picture, grow
 from jaxanim.rig.transform import Transform
 from jaxanim.scene.backdrop import backdrop
 from jaxanim.scene.options import PHOTO
 
 DEFAULT_SIZE = 1280
+_OPAQUE = 0.95
+_MIXED_EDGE, _CUT = 0.008, 0.05
+"""In torso lengths: the width of an edge that mixes two colours, and how much of a person the frame may graze."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,21 @@ class Canvas:
 def _extended(person: Person, canvas: Canvas, picture: Picture) -> Picture:
     """Beyond the photo, its background fades to a blur."""
     inside = canvas.shown(np.ones(person.photo.shape[:2], np.float32), cv2.BORDER_CONSTANT) > 0.99
-    near = grow(canvas.shown(person.marks.mask) > 0.1, 0.1 * person.marks.torso * canvas.from_photo.scale)
+    near = grow(canvas.shown(person.parsed.mask) > 0.1, 0.1 * person.marks.torso * canvas.from_photo.scale)
     return np.where(inside[..., None], picture, smooth_fill(picture, inside & ~near).round()).astype(np.uint8)
+
+
+def _unmixed(picture: Picture, matte: Field, torso: float) -> Picture:
+    """The person's edge holds some of the old background's colour, so it takes its colour from further in."""
+    inside = grow(matte > _OPAQUE, -max(_MIXED_EDGE * torso, 1))
+    return np.where(inside[..., None], picture, smooth_fill(picture, inside).round()).astype(np.uint8)
+
+
+def uncut_cover(person: Person, cover: Float[np.ndarray, "2 2"]) -> Float[np.ndarray, "2 2"]:
+    """The box, but not past an edge of the photo that cuts the person: there is nothing of them to show beyond it."""
+    mask = person.parsed.mask
+    contacts = np.array([[(edge > 0.5).sum() for edge in (mask[:, n], mask[n])] for n in (0, -1)])
+    return np.where(contacts > _CUT * person.marks.torso, [(0, 0), person.size], cover)
 
 
 class Stage:
@@ -61,8 +77,10 @@ class Stage:
         self.picture, behind = canvas.shown(person.photo), None
         if background != PHOTO:
             behind = backdrop(background, canvas.size)
-            matte = canvas.shown(person.matte, cv2.BORDER_CONSTANT if canvas.extended else cv2.BORDER_REPLICATE)
-            self.picture = cv2.blendLinear(self.picture, behind, matte, 1 - matte)
+            matte = canvas.shown(person.parsed.mask, cv2.BORDER_CONSTANT if canvas.extended else cv2.BORDER_REPLICATE)
+            self.picture = cv2.blendLinear(
+                _unmixed(self.picture, matte, person.marks.torso * canvas.from_photo.scale), behind, matte, 1 - matte
+            )
         elif canvas.extended:
             self.picture = _extended(person, canvas, self.picture)
         limbs = np.asarray(actor.torso * limb_lengths(body, np.asarray(actor.portrait.figure.scales)))

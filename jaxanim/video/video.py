@@ -34,7 +34,7 @@ from jaxanim.scene.options import TRANSPARENT
 from jaxanim.scene.plan import Plan
 from jaxanim.scene.scene import Scene
 from jaxanim.video.chunks import STEPS, Chunk, move_chunks, schedule, synthesize_chunks
-from jaxanim.video.stage import Canvas, Stage
+from jaxanim.video.stage import Canvas, Stage, uncut_cover
 
 TARGET_GREEN, WRIST_RED = (40, 220, 70), (240, 40, 40)
 _DOT_RADII = 0.06, 0.035
@@ -204,7 +204,8 @@ class Video:
             moving = self.poses[:, np.append(self._body.index("head"), self._body.limb_joints)]
             stays = np.ptp(moving, axis=0).max(axis=-1) < 0.2 * self.torso  # a hand cut by the frame may stay so
             points = np.vstack([moving[:, ~stays].reshape(-1, 2), self.poses[:1, self._body.joints.index("chest")]])
-            cover = np.stack([points.min(axis=0) - _HAND * self.torso, points.max(axis=0) + _HAND * self.torso])
+            room = _HAND * self.torso
+            cover = uncut_cover(self.person, np.stack([points.min(axis=0) - room, points.max(axis=0) + room]))
         return Canvas.of(self.person.size, self._options.size, cover)
 
     def _synthesize(self, stage: Stage, chunks: list[Chunk]) -> Iterator[Iterator[np.ndarray]]:

@@ -137,7 +137,7 @@ def test_the_keyboard_loses_no_press_and_pushes_any_joint(page, address, monkeyp
     for key in ["Shift+ArrowUp"] + ["ArrowUp"] * 8:
         page.keyboard.press(key)
     arrives(page, "left_wrist", (x, y - 8 * 0.08 * torso))
-    assert pushed == [("right_elbow", 0, -100)]
+    assert pushed == [("right_elbow", 0, pytest.approx(-100))]
 
 
 def test_corrections_wait_their_turn_and_a_refused_one_goes_back(page, address, monkeypatch):

@@ -61,7 +61,7 @@ def test_a_target_out_of_reach_is_reported(cli):
         ("--gesture moonwalk", "Choose one of"),
         ("--gesture wave --left 1,2", "one goal"),
         ("--left-ankle 400,600", "--body full"),
-        ("--body full", "both legs"),
+        (f"{EXAMPLE_PHOTO.parent} --body full", "both legs"),
         ("--follow notes.jpg", "Cannot read"),
         ("--background transparent", ".webm"),
         ("--background ultraviolet", "colour"),
@@ -104,4 +104,4 @@ def test_a_rig_folder_can_be_corrected(cli, tmp_path, person):
     assert np.abs(read_photo(tmp_path / "rig" / "mask.png")[..., 0] / 255 - person.marks.mask).mean() < 0.03
     label["keypoints"]["left_elbow"][0] = 5000
     (tmp_path / "rig" / "keypoints.json").write_text(json.dumps(label))
-    assert "left elbow is out of the frame" in cli("animate", "rig", "-o", "a.mp4")[2]
+    assert "left_elbow is too far" in cli("animate", "rig", "-o", "a.mp4")[2]

@@ -1,4 +1,4 @@
-"""The cut-out's repairs, on pictures whose faults are known."""
+"""The cut-out, on people whose parts are painted here, so that the right layers are known."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -10,163 +10,164 @@ import pytest
 import jaxanim
 from jaxanim.data.video_pairs import Crop
 from jaxanim.motion.body import FULL, UPPER
-from jaxanim.rig.cut.fill import mirror_fill
 from jaxanim.rig.marks import chain
-from jaxanim.rig.raster import polygon, stroke
-from jaxanim.rig.transform import Transform
-from jaxanim.runtime.sharding import Sharding
-from jaxanim.video.chunks import draw_chunks
+from jaxanim.rig.parts import LEGS, Part
+from jaxanim.rig.raster import grow, polygon, stroke, touching
 
-MAGENTA = np.uint8([255, 0, 255])
+from support.people import MAGENTA, cropped, is_magenta, painted, posed
 
-
-def is_magenta(pixels):
-    return pixels[..., [0, 2]].astype(int).min(axis=-1) - pixels[..., 1] > 150
+RAISED = {"left_elbow": (0.3, -0.5), "left_wrist": (0.3, -1.4)}
+"""Torso lengths from where the example has them."""
 
 
-def with_magenta(person, place):
-    marks = replace(person.marks, mask=np.maximum(person.marks.mask, place))
-    return replace(person, photo=np.where(place[..., None], MAGENTA, person.photo), marks=marks)
+def line(person, radius, *points):
+    """Points are keypoints' names, or a name and an offset in torso lengths."""
+    marks = person.marks
+    places = [
+        marks.point(at) if isinstance(at, str) else marks.point(at[0]) + marks.torso * np.array(at[1:]) for at in points
+    ]
+    return stroke(person.photo.shape, np.stack(places), radius * marks.torso)
 
 
-def posed(person, body, moves):
-    """A frame in which these joints have moved by so many torso lengths, and a function from joints to its pixels."""
-    rig = Crop.around(person.marks, 4 + 3 * (body is FULL)).rig(person, body)
-    pose = np.array(rig.keypoints)
-    pose[body.index(*moves)] += rig.torso * np.array(list(moves.values()))
-    frame = draw_chunks(None, rig, pose[None], rig.depth[None], Sharding.of(1))[0]
-
-    def at(*names, offset=(0, 0)):
-        x, y = np.round(pose[body.index(*names)].mean(axis=0) + rig.torso * np.array(offset)).astype(int)
-        return frame[y, x].astype(int)
-
-    return frame, at
+def in_one_piece(person, moves):
+    _, covered, _ = posed(person, UPPER, moves)
+    return (touching(covered, grow(covered, -12)) == covered).all()
 
 
-def test_an_arm_that_is_hidden_takes_its_twins_pixels(person):
-    arm = np.stack([person.marks.points[f"left_{part}"] for part in ("elbow", "wrist")])
-    photo = np.where(stroke(person.photo.shape, arm, 40)[..., None], MAGENTA, person.photo)
-
-    def magenta_in_the_air(**marks):
-        hidden = replace(person, photo=photo, marks=replace(person.marks, **marks))
-        frame = jaxanim.animate(hidden, jaxanim.Reach(left=(700, 200)), seconds=1.3, size=256).frames[-1, :100]
-        return is_magenta(frame).sum()
-
-    assert magenta_in_the_air(hidden=("left_elbow", "left_wrist")) < 0.5 * magenta_in_the_air(
-        depth=person.marks.depth | {"right_elbow": 1, "right_wrist": 1}
+def test_an_arm_under_hair_keeps_its_width_and_its_own_cloth(person):
+    hair = line(person, 0.09, ("head", 0.2, 0), ("left_shoulder", 0.03, 0), ("left_shoulder", 0.1, 0.22))
+    hairy = painted(person, hair, Part.HAIR)
+    (frame, covered, at), (_, bare, plain) = (posed(someone, UPPER, RAISED) for someone in (hairy, person))
+    assert not any(layer.mirrored for layer in hairy.cutout(UPPER).layers)
+    assert (
+        np.abs(
+            at("left_shoulder", "left_elbow", "left_elbow") - plain("left_shoulder", "left_elbow", "left_elbow")
+        ).max()
+        < 40
     )
-    assert not any(layer.mirrored for layer in person.cutout(UPPER).layers)
+    assert (bare & ~grow(covered, 1)).sum() < 5
+    assert is_magenta(frame).sum() == pytest.approx(is_magenta(posed(hairy, UPPER, {"head": (0, 0)})[0]).sum(), rel=0.2)
 
 
-def test_stripes_go_on_under_a_lifted_arm(whole_person):
-    from jaxanim.rig.cut.trunk import _cloth
-
-    marks, shape = whole_person.marks, whole_person.photo.shape
-    stripes = np.broadcast_to(np.uint8(np.arange(shape[0]) // 5 % 2 * 200)[:, None, None], shape).copy()
-    gap = stroke(shape, marks.point("spine")[None], 9)
-    filled = _cloth(np.where(gap[..., None], np.uint8(90), stripes), marks, ~gap, gap)
-    assert np.abs(filled - stripes)[gap].mean() < 65  # a smooth fill is 100 off
+def test_an_arm_that_is_wholly_hidden_takes_its_twins_pixels_and_is_doubted(person):
+    parsing = person.marks.parsing
+    armless = painted(person, parsing.parts == Part.LEFT_ARM, Part.TRUNK)
+    _, _, at = posed(armless, UPPER, RAISED)
+    assert not is_magenta(at("left_elbow", "left_wrist"))
+    assert (armless.doubts(), person.doubts()) == (["the left arm is hidden"], [])
 
 
-def test_a_horizon_goes_on_behind_a_leg():
-    view = np.repeat(np.uint8([[[200, 220, 255]], [[40, 90, 30]]]), 30, axis=0).repeat(80, axis=1)
-    leg = stroke(view.shape, np.array([[40.0, 0], [40, 60]]), 12)
-    errors = np.abs(mirror_fill(np.where(leg[..., None], MAGENTA, view), ~leg, 3.0) - view)
-    assert errors[:, [31, 32, 48, 49]].max() < 12
+def test_a_held_thing_goes_with_its_hand_whole_and_upright(person):
+    holding = painted(person, line(person, 0.12, ("left_hand", 0, 0.2), ("left_hand", 0, 0.45)), Part.CARRIED)
+    before, after = (posed(holding, UPPER, moves)[0] for moves in ({"head": (0, 0)}, RAISED))
+    rows, earlier = (np.argwhere(is_magenta(frame))[:, 0] for frame in (after, before))
+    assert np.ptp(rows) == pytest.approx(np.ptp(earlier), abs=5)  # the fingers cover its top
+    assert rows.max() < earlier.min()
+    assert in_one_piece(holding, RAISED)
+    assert holding.doubts() == []
 
 
-def test_a_thing_on_a_plain_wall_leaves_no_echo_behind_an_arm():
-    wall = np.full((120, 160, 3), 180, np.uint8)
-    wall[:, 30:42] = 20
-    wall[::4, :30] = 60
-    arm = stroke(wall.shape, np.array([[95.0, 0], [95, 120]]), 32)
-    assert np.abs(mirror_fill(wall, ~arm, 3.0) - 180)[:, 75:125].max() < 25
+def test_a_thing_that_is_held_in_front_of_the_body_is_doubted(person):
+    holding = painted(person, line(person, 0.22, ("left_hand", -0.1, 0.3), ("left_hand", -0.8, 0.3)), Part.CARRIED)
+    assert holding.doubts() == ["the left hand holds something in front of the body"]
 
 
-def test_a_bystanders_face_is_not_mirrored_behind_the_arm(person, rng):
-    marks, (x, y) = person.marks, person.marks.points["head"].round().astype(int)
-    skin, beside = person.photo[y, x], marks.points["left_elbow"] + [0.33 * marks.torso, 0]
-    face = stroke(person.photo.shape, beside + marks.torso * np.array([[0, -0.05], [0, 0.05]]), 0.15 * marks.torso)
-    leaves = rng.integers(0, 160, (*person.photo.shape[:2], 1), np.uint8) * np.uint8([[[0, 1, 0]]])
-    leaves = leaves.repeat(6, 0).repeat(6, 1)[: len(face), : face.shape[1]]
-    photo = np.where(marks.mask[..., None] > 0, person.photo, np.where(face[..., None], skin, leaves))
-    cutout = replace(person, photo=photo, plate=None).cutout(UPPER)
-    arm = stroke(cutout.background.seen.shape, cutout.marks.points["left_elbow"][None], 0.04 * cutout.marks.torso)
-    assert cutout.background.paint[arm][:, 0].mean() < 0.5 * skin[0]
+def test_a_bag_on_a_shoulder_stays_whole_with_the_trunk(person):
+    bag = line(person, 0.02, ("left_shoulder", -0.12, -0.05), ("left_hip", 0.2, -0.3))
+    bag |= line(person, 0.15, ("left_hip", 0.2, -0.3), ("left_hip", 0.45, -0.3))
+    wearing = painted(person, bag & (person.marks.parsing.parts != Part.LEFT_ARM), Part.CARRIED)
+    frame, _, at = posed(wearing, UPPER, RAISED)
+    assert is_magenta(at("pelvis", offset=(0.64, -0.3)))  # the forearm hid this
+    assert not is_magenta(frame[:, 175:][:110]).any()
+    assert in_one_piece(wearing, RAISED)
 
 
-@pytest.mark.parametrize("midriff", [False, True], ids=["scrap", "midriff"])
-def test_skin_beside_a_bare_arm_is_painted_over_only_if_it_is_the_arms(person, midriff):
-    marks, head = person.marks, person.marks.points["head"].round().astype(int)
-    skin, middle = person.photo[head[1], head[0]], marks.point("spine")
-    wrist = middle + [0, 0.05 * marks.torso]
-    points = marks.points | {"left_wrist": wrist, "left_hand": wrist - [0.15 * marks.torso, 0]}
-    missed = (points["left_elbow"] + 3 * wrist) / 4 + [0, 0.16 * marks.girth]
-    bare = stroke(person.photo.shape, np.stack([points["left_elbow"], wrist]), 0.09 * marks.girth)
-    bare |= stroke(
-        person.photo.shape, np.stack([missed, missed + [0, 0.45 * midriff * marks.girth]]), 0.09 * marks.girth
+def test_a_flank_goes_on_straight_where_an_arm_hid_it(person):
+    bite = line(person, 0.1, "left_elbow", ("spine", 0.26, 0))
+    bitten = painted(person, bite, Part.LEFT_ARM)
+    (frame, covered, _), whole = posed(bitten, UPPER, RAISED), posed(person, UPPER, RAISED)[1]
+    assert (whole & ~grow(covered, 1.5)).sum() < 5
+    assert not is_magenta(frame[150:]).any()
+
+
+def test_stripes_go_on_under_a_lifted_arm(person):
+    rows = np.arange(person.size[1])[:, None, None] // 10 % 2
+    trunk, arm = (
+        person.marks.parsing.parts == Part.TRUNK,
+        line(person, 0.07, ("spine", 0.05, -0.2), ("spine", 0.05, 0.2)),
     )
-    photo = np.where(bare[..., None], skin, person.photo)
-    cutout = replace(person, photo=photo, marks=replace(marks, points=points)).cutout(UPPER)
-    x, y = cutout.from_photo(missed + [0, 0.05 * marks.girth]).round().astype(int)
-    trunk = cutout.layers[0]
-    assert trunk.seen[y, x] == pytest.approx(midriff * 1.0, abs=0.01)
-    assert midriff or np.abs(trunk.paint[y, x].astype(int) - skin).max() > 40
+    striped = replace(person, photo=np.where(trunk[..., None], np.uint8(200 * rows), person.photo))
+    cutout = painted(striped, arm, Part.LEFT_ARM).cutout(UPPER)
+    size = cutout.background.alpha.shape[::-1]
+    errors = np.abs(cutout.layers[0].paint.astype(int) - cutout.from_photo.resample(striped.photo, size))
+    assert errors[cutout.from_photo.relabel(arm, size)].mean() < 30  # a smooth fill is 100 off
 
 
-def test_a_raised_arms_loose_sleeve_does_not_stay_on_the_trunk(person):
-    marks, shoulder = person.marks, person.marks.points["left_shoulder"]
-    arm = shoulder + marks.torso * np.outer([0.55, 1.0, 1.15], [0.85, -0.5])
-    points = marks.points | dict(zip(("left_elbow", "left_wrist", "left_hand"), arm, strict=True))
-    hem = (shoulder + 2 * arm[0]) / 3 + [0.15 * marks.girth, 0.3 * marks.girth]
-    sleeve = stroke(person.photo.shape, np.stack([shoulder, arm[2]]), 0.1 * marks.girth)
-    sleeve |= stroke(person.photo.shape, np.stack([shoulder, hem]), 0.1 * marks.girth)
-    cutout = with_magenta(replace(person, marks=replace(marks, points=points)), sleeve).cutout(UPPER)
-    x, y = cutout.from_photo(hem).round().astype(int)
-    assert cutout.layers[0].alpha[y, x] == 0
+def test_the_background_is_never_filled_from_a_bystander(person):
+    beside = line(person, 0.25, ("left_elbow", 0.35, -0.5), ("left_elbow", 0.5, 0.5)) & (person.marks.mask < 0.1)
+    marks = replace(person.marks, parsing=replace(person.marks.parsing, bystanders=beside))
+    photo = np.where(beside[..., None], MAGENTA, person.photo)
+    known, unknown = (jaxanim.Person(photo, used).cutout(UPPER).background for used in (marks, person.marks))
+    assert not is_magenta(known.paint[known.seen < 0.5]).any()
+    assert is_magenta(unknown.paint[unknown.seen < 0.5]).any()
 
 
-def test_a_hand_beyond_the_frame_is_modelled_in_the_persons_colour(person):
+def test_a_forearm_cut_by_the_frame_keeps_its_width_and_colour_and_gets_a_hand(person):
     wrist, hand = (person.marks.points[f"left_{part}"] for part in ("wrist", "hand"))
-    rows, skin = round(wrist[1]), person.photo[round(hand[1]), round(hand[0])]
-    marks = person.marks.moved(Transform(1, (0, 0)), person.marks.mask[:rows])
-    cropped = replace(person, photo=person.photo[:rows], marks=marks, plate=None)
-    elbow = (person.marks.points["left_elbow"] - wrist) / person.marks.torso
-    _, at = posed(cropped, UPPER, {"left_elbow": (0.3, -0.3), "left_wrist": elbow + (0.3, -0.8)})
+    skin = person.photo[round(hand[1]), round(hand[0])]
+    short = cropped(person, (0, 0), (person.size[0], round(wrist[1]) - 40))
+    (_, covered, at), (_, whole, plain) = (posed(someone, UPPER, RAISED) for someone in (short, person))
+    cuff = ("left_elbow", *["left_wrist"] * 3)
+    assert np.abs(at(*cuff) - plain(*cuff)).max() < 30
+    assert (whole & ~grow(covered, 1.5))[92:110].sum() < 5
     assert np.abs(at("left_wrist", offset=(0, -0.13)) - skin).max() < 35
-    assert np.abs(at("left_wrist", offset=(0, -0.45)) - skin).max() > 35
 
 
-def test_a_scrap_at_an_arms_edge_does_not_travel_with_it(person):
-    elbow, wrist = (person.marks.points[f"left_{part}"] for part in ("elbow", "wrist"))
-    middle = np.round((elbow + wrist) / 2).astype(int)
-    edge = middle + [np.argmin(person.marks.mask[middle[1], middle[0] :] > 0.5), 0]
-    scrappy = with_magenta(person, stroke(person.photo.shape, edge[None].astype(float), 7))
-    assert is_magenta(posed(scrappy, UPPER, {"left_wrist": (0, 0)})[0]).any()
-    assert not is_magenta(posed(scrappy, UPPER, {"left_elbow": (0.3, -0.4), "left_wrist": (0.5, -1.0)})[0]).any()
+def test_a_wrist_off_the_person_leaves_no_floating_forearm(person):
+    away = {name: person.marks.points[name] + [150, -120] for name in ("left_wrist", "left_hand")}
+    wrong = replace(person, marks=replace(person.marks, points=person.marks.points | away))
+    found = wrong.cutout(UPPER).keypoints()[UPPER.joints.index("left_wrist")]
+    assert np.linalg.norm(found - person.marks.points["left_wrist"]) < 0.12 * person.marks.torso
+    assert wrong.doubts() == ["the left arm's keypoints are off the person"]
 
 
 @pytest.mark.parametrize("skirt", [True, False], ids=["skirt", "trousers"])
-def test_a_skirt_spreads_between_the_legs_and_trousers_part(whole_person, skirt):
-    points, torso, shape = whole_person.marks.points, whole_person.marks.torso, whole_person.photo.shape
-    legs = [np.stack([points[f"{side}_{part}"] for part in ("hip", "knee", "ankle")]) for side in ("left", "right")]
-    cloth = np.any([stroke(shape, leg[: 3 - skirt], 0.17 * torso) for leg in legs], axis=0)
-    cloth |= polygon(shape, np.vstack([legs[0][:2], legs[1][1::-1]])) & skirt
-    dressed = with_magenta(whole_person, cloth)
-    _, at = posed(dressed, FULL, {"left_knee": (0.45, -0.2), "left_ankle": (0.9, -0.4)})
+def test_a_skirt_spreads_between_the_legs_and_trousers_part(skirt):
+    person = jaxanim.Person.example("full")
+    hem = np.stack([person.marks.points[name] for name in ("left_hip", "left_knee", "right_knee", "right_hip")])
+    dressed = painted(person, grow(polygon(person.photo.shape, hem), 35), Part.TRUNK)
+    for leg in () if skirt else LEGS:
+        dressed = painted(person if leg == LEGS[0] else dressed, person.marks.parsing.parts == leg, leg)
+    _, _, at = posed(dressed, FULL, {"left_knee": (0.45, -0.2), "left_ankle": (0.9, -0.4)})
     assert is_magenta(at("left_hip", "left_knee", "left_knee", "left_knee"))
     assert is_magenta(at("left_knee", "right_knee", offset=(0, -0.12))) == skirt
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_any_corrections_of_the_limbs_still_give_a_rig(person, whole_person, seed):
-    rng, (someone, body) = np.random.default_rng(seed), [(person, UPPER), (whole_person, FULL)][seed % 2]
-    points, size = dict(someone.marks.points), np.array(someone.size)
+def test_a_shoe_goes_with_its_leg():
+    person = jaxanim.Person.example("full")
+    shoe = line(person, 0.2, "left_foot") & (person.marks.parsing.parts == Part.LEFT_LEG)
+    shod = painted(person, shoe, Part.LEFT_LEG)
+    before, after = (
+        np.argwhere(is_magenta(posed(shod, FULL, {"left_ankle": move})[0])) for move in ((0, 0), (0.6, -0.3))
+    )
+    assert len(after) == pytest.approx(len(before), rel=0.25)
+    assert after[:, 1].min() > before[:, 1].max()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_corrections_of_the_limbs_or_parts_still_give_a_rig(seed):
+    rng, body = np.random.default_rng(seed), (UPPER, FULL)[seed % 2]
+    person = jaxanim.Person.example(body.name)
+    points, size = dict(person.marks.points), np.array(person.size)
     for effector in body.effectors:
         for parent, name in pairwise(chain(effector)):
             places = [points[name], points[parent], rng.uniform(-0.3, 1.3, 2) * size, rng.uniform(0, 1, 2) * size]
             points[name] = places[rng.integers(4)].clip(0, size - 1) if "elbow" in name else places[rng.integers(4)]
-    marks = replace(someone.marks, points=points, exact=rng.random() < 0.5)
-    rig = Crop.around(marks, 5).rig(replace(someone, marks=marks), body)
+    repainted = (
+        np.uint8([0, *rng.integers(1, len(Part), len(Part) - 1)]) if seed > 3 else np.arange(len(Part), dtype="u1")
+    )
+    parsing = replace(person.marks.parsing, parts=repainted[person.marks.parsing.parts])
+    marks = replace(person.marks, points=points, exact=rng.random() < 0.5, parsing=parsing)
+    rig = Crop.around(marks, 5).rig(replace(person, marks=marks), body)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(rig))
     assert (rig.textures[0] >> 24).max() == 255

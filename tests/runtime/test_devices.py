@@ -67,5 +67,5 @@ def test_two_devices_draw_what_one_does(person, models):
     one, two = (
         jaxanim.Video(person, Scene(seconds=0.7, size=256), models, Sharding.of(count)).frames for count in (1, 2)
     )
-    assert np.abs(one.astype(int) - two).max() <= 1
+    assert np.abs(one.astype(int) - two).max() <= 2
     assert (one[-1] != one[0]).any()

@@ -39,6 +39,12 @@ def test_orbax_still_asks_every_host_before_saving():
     )
 
 
+def test_jax_still_never_replaces_a_stored_program():
+    from jax._src.lru_cache import LRUCache
+
+    assert "if cache_path.exists():\n        return" in inspect.getsource(LRUCache.put)
+
+
 @pytest.mark.parametrize("patched", [False, True])
 def test_xla_still_fuses_a_whole_chain_of_quaternion_products(patched):
     from mujoco.mjx._src import math

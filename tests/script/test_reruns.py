@@ -19,7 +19,7 @@ BRIEF = {"seconds": 0.1, "size": 256}
 @pytest.fixture(autouse=True)
 def records(tmp_path, monkeypatch, person, models):
     monkeypatch.setattr("jaxanim.script.ledger.cache_folder", lambda name: tmp_path / ".records")
-    monkeypatch.setattr(jaxanim.Person, "example", lambda: person)
+    monkeypatch.setattr(jaxanim.Person, "example", lambda _: person)
     monkeypatch.setattr(jaxanim.Models, "load", lambda *_, **__: models)
     monkeypatch.chdir(tmp_path)
     Path("hand.csv").write_text(TRACK.format(400))

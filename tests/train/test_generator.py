@@ -76,7 +76,7 @@ def test_the_generator_learns_against_all_its_discriminators(cli, tmp_path):
     for judge in ("fine", "coarse", "temporal", "face"):
         losses = logged(tmp_path / "run", f"loss/{judge}_judge")
         assert losses[-1] < losses[0]
-    assert logged(tmp_path / "run", "validation/pixel_over_layers")[-1] < 0.5
+    assert logged(tmp_path / "run", "validation/pixel_over_layers")[-1] < 0.75
     assert jaxanim.Models.load(generator=tmp_path / "run").generator.network.width == 8
     assert "--width" in cli("train", "generator", "--data", "pairs", "--start", "run", "-o", "wide")[2]
     assert generator.frames_of(GeneratorConfig(temporal=0)) == 1

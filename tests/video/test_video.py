@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import binary_fill_holes
 
 from jaxanim import Push, Reach, Torque, Track, animate
-from jaxanim.rig.raster import grow, stroke
-from jaxanim.rig.transform import Transform
+from jaxanim.rig.raster import blur, grow, stroke
 
 from support.common import SMALL, TARGET, joint, miss
+from support.people import cropped
 
 
 def test_a_wrist_reaches_its_target_and_the_other_stays(reach):
@@ -113,11 +114,26 @@ def test_sampling_depends_on_the_seed_alone(person, reach):
 
 
 def test_extending_keeps_a_wrist_in_the_picture(person):
-    marks = person.marks.moved(Transform(1, (0, 0)), person.marks.mask[:, :660])
-    narrow = replace(person, photo=person.photo[:, :660], marks=marks, plate=None)
+    narrow = cropped(person, (0, 0), (660, 768))
     plain, wide = (
         animate(narrow, Reach(left=(700, 340)), seconds=1.5, extend=extend, **SMALL) for extend in (False, True)
     )
     assert plain.leaves_frame
     assert not wide.leaves_frame
     assert wide.frames.shape[2] > plain.frames.shape[2]
+
+
+def test_extending_never_passes_an_edge_that_cuts_the_person(person):
+    waist_up = cropped(person, (200, 0), (500, 500))
+    video = animate(waist_up, Reach(left=(560, 300)), seconds=1.5, extend=True, **SMALL)
+    assert video.size[0] > 1.1 * video.size[1]
+    assert video.size[1] * video.actor.torso**-1 * video.torso == pytest.approx(500, abs=3)
+
+
+def test_on_a_new_background_the_person_is_opaque_and_has_no_pale_outline(person):
+    soft = blur(person.marks.mask, 1.5)[..., None]
+    dark = replace(person, photo=np.uint8(30 * soft + 250 * (1 - soft)).repeat(3, axis=-1), plate=None)
+    frames = animate(dark, Reach(left=(690, 230)), seconds=1, background="transparent", **SMALL).frames[::7]
+    assert (frames[..., :3].max(axis=-1) * (frames[..., 3] / 255)).max() < 50
+    for frame in frames:
+        assert frame[grow(binary_fill_holes(frame[..., 3] > 230), -3), 3].min() > 245

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 from jaxtyping import Float
 
@@ -12,11 +13,13 @@ from jaxanim.data.synthetic.shading import Material, Shading, Vector
 from jaxanim.motion import variety
 from jaxanim.motion.body import FULL, Body
 from jaxanim.motion.kinematics import keypoints_of_motion
-from jaxanim.rig.marks import SIDES, Marks
+from jaxanim.rig.marks import SIDES, Marks, Parsing
+from jaxanim.rig.parts import ARMS, LEGS, Part
 from jaxanim.rig.raster import Picture, across, blur, unit
 from jaxanim.rig.transform import Transform
 
 SIDE = 384
+_SKIN_MOTTLE = 0.1
 _FINGERS = [
     (0.13, 0.14, 0.55, 0.4),
     (0.5, 0.15, 0.1, 0.42),
@@ -110,12 +113,14 @@ class Mannequin:
         def fixed(tile: Picture) -> Material:
             return lambda x, y, *_: _sampled(tile, y - head[1] + 4, x - head[0] + 4)
 
+        shading.part = Part.FACE
         shading.cone(neck + [0, -0.05, -0.03], head, (0.085, 0.08), fixed(self.skin))
         shading.cone(head + [0, 0.07, -0.08], head + [0, -0.03, -0.08], (0.125, 0.15), fixed(self.skin))
-        behind = head + [0, self.hair_length - 0.06, 0.1]
-        shading.cone(head + [0, -0.08, -0.02], behind, (self.hair_size, self.hair_size * 0.9), fixed(self.hair), 0.8)
         for spot in ([-0.06, 0, -0.23], [0.06, 0, -0.23], [0, 0.12, -0.21]):
             shading.cone(head + spot - [0.02, 0, 0], head + spot + [0.02, 0, 0], (0.012, 0.012), fixed(self.hair))
+        shading.part = Part.HAIR
+        behind = head + [0, self.hair_length - 0.06, 0.1]
+        shading.cone(head + [0, -0.08, -0.02], behind, (self.hair_size, self.hair_size * 0.9), fixed(self.hair), 0.8)
 
     def _limb(self, shading: Shading, joints: list[Vector], radii: np.ndarray, cover: float, tile: Picture) -> None:
         """`cover` is how many bones' lengths the cloth reaches down. Where it is loose, it sags."""
@@ -167,13 +172,15 @@ class Mannequin:
         for number, side in enumerate(SIDES):
             arm = [at[f"{side}_{part}"] for part in ("shoulder", "elbow", "wrist")]
             leg = [at[f"{side}_{part}"] for part in ("hip", "knee", "ankle")]
+            shading.part = ARMS[number]
             self._limb(
                 shading, arm, self.bulk * np.array([0.095, 0.07, 0.045 / self.bulk**0.5]), self.sleeve, self.sleeves
             )
-            self._limb(shading, leg, self.bulk**0.6 * np.array([0.16, 0.105, 0.06]), self.trouser, self.bottom)
             hidden = first and self.pockets[number]
             hand = self._hand(None if hidden else shading, arm[2], arm[2] - arm[1], number)
             at[f"{side}_hand"] = hand[9]
+            shading.part = LEGS[number]
+            self._limb(shading, leg, self.bulk**0.6 * np.array([0.16, 0.105, 0.06]), self.trouser, self.bottom)
             at[f"{side}_foot"] = leg[2] + 0.2 * np.append(unit((leg[2] - leg[1])[:2]), -1)
             shading.cone(
                 leg[2], at[f"{side}_foot"], (0.07, 0.085), lambda x, y, u, v: _sampled(self.under, u + 4, v + 4)
@@ -183,13 +190,19 @@ class Mannequin:
         picture = blur(colour + self.background * (1 - covered[..., None]), self.softness) + self.grain
         named = {name: point for name, point in at.items() if "_" in name or name == "head"}
         pixels = {name: self.to_pixels(point[:2]) for name, point in named.items()}
-        marks = Marks(pixels, {name: float(point[2]) for name, point in named.items()}, fingers, covered)
+        skin = np.abs(shading.colour - self.skin.mean(axis=(0, 1))).max(axis=-1) < _SKIN_MOTTLE
+        parsing = Parsing(shading.parts, skin & (covered > 0), np.zeros_like(skin))
+        marks = Marks(
+            pixels, {name: float(point[2]) for name, point in named.items()}, fingers, covered, parsing=parsing
+        )
         return np.round(255 * picture.clip(0, 1)).astype(np.uint8), marks
 
 
-@cache
-def standing(seed: int = 3) -> tuple[Picture, Marks]:
-    """A whole person with exact marks, for where the bundled example, which has no legs, will not do."""
-    apart = [0.16 * name.endswith(("raise", "elbow_bend", "knee_bend")) for name in FULL.hinge_names]
-    photo, marks = Mannequin(np.random.default_rng(seed), FULL).photograph(singles(apart))
-    return photo, replace(marks, exact=True)
+def as_detected(rng: np.random.Generator, truth: Marks) -> Marks:
+    """With a detector's errors in the keypoints and the mask."""
+    rough = cv2.resize(truth.mask, (72, 72), interpolation=cv2.INTER_AREA)
+    rough = cv2.resize(rough * singles(rng.normal(1, 0.12, rough.shape)), truth.mask.shape).clip(0, 1)
+    points = {name: point + rng.normal(0, 0.015 * truth.torso, 2) for name, point in truth.points.items()}
+    return replace(
+        truth, points=points, depth={name: z + rng.normal(0, 0.06) for name, z in truth.depth.items()}, mask=rough
+    )

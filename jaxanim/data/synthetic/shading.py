@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxanim.arrays import singles
+from jaxanim.rig.parts import Part
 from jaxanim.rig.raster import Field, Picture, across, blur, ramp, unit
 from jaxanim.rig.transform import Transform
 
@@ -23,6 +24,8 @@ class Shading:
         self.to_pixels, self.scale = to_pixels, to_pixels.scale
         self.depth = np.full((side, side), _FAR, np.float32)
         self.colour, self.normal = np.zeros((2, side, side, 3), np.float32)
+        self.parts, self.part = np.zeros((side, side), np.uint8), Part.TRUNK
+        """Each pixel's part, and the one that cones are drawn as."""
 
     def cone(self, base: Vector, tip: Vector, radii: tuple[float, float], material: Material, flat: float = 1) -> None:
         """`flat` scales its thickness in depth."""
@@ -43,7 +46,7 @@ class Shading:
         won = (bulge > 0) & (depth < self.depth[box])
         if won.any():
             along = along + share * (np.linalg.norm(bone) - size)
-            self.depth[box][won] = depth[won]
+            self.depth[box][won], self.parts[box][won] = depth[won], self.part
             self.colour[box][won] = material(x[won], y[won], along[won], around[won])
             self.normal[box][won] = np.column_stack([flat * right[won], flat * down[won], -bulge[won]])
 

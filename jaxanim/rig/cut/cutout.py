@@ -1,32 +1,27 @@
-"""A photo cut into layers that can move apart: the filled background, the trunk, and three pieces for each limb."""
+"""A parsed photo cut into layers that can move apart."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxanim.motion.body import Body
-from jaxanim.rig.cut import hands, symmetry
-from jaxanim.rig.cut.fill import mirror_fill
-from jaxanim.rig.cut.hips import skirt_length
-from jaxanim.rig.cut.layer import Layer
-from jaxanim.rig.cut.limbs import Limb, covered_by, trace_limb
-from jaxanim.rig.cut.matte import hand_masks
-from jaxanim.rig.cut.outlined import Outlined
+from jaxanim.rig.cut import carried, hands, hips
+from jaxanim.rig.cut.fill import shift_fill
+from jaxanim.rig.cut.head import head_layer
+from jaxanim.rig.cut.layer import EDGE_PX, Layer
+from jaxanim.rig.cut.limbs import trace_limbs
 from jaxanim.rig.cut.pieces import arm_layers, leg_layers
-from jaxanim.rig.cut.skin import other_faces
-from jaxanim.rig.cut.trunk import LEG_REACH, core, gaps_beside, trunk_layer, trunk_mask
-from jaxanim.rig.marks import MARKED, SIDES, Marks, chain, check_body
-from jaxanim.rig.raster import (
-    Mask,
-    Picture,
-    along,
-    depth_inside,
-    grow,
-    stroke,
-    touching,
-)
+from jaxanim.rig.cut.trunk import trunk_layer
+from jaxanim.rig.cut.working import TORSO_PX, Working
+from jaxanim.rig.marks import Marks
+from jaxanim.rig.parts import LEGS, Part
+from jaxanim.rig.raster import Mask, Picture, blur, distance_outside, grow, hull, ramp, stroke
 from jaxanim.rig.transform import Transform
+
+_HALO, _WISPS, _FINGERS = 0.03 * TORSO_PX, 0.06 * TORSO_PX, 0.06 * TORSO_PX
+"""How far from the person the background may be tinted by them; from their hair and things; and from a hand's bones."""
+_FILL_CELL_PX, _SEAM_PX = 4, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,93 +35,65 @@ class Cutout:
     radii: Float[np.ndarray, "effector 3"]
     swaps: Float[np.ndarray, "effector"]
     """How far a hand goes, in torso lengths, before its spare takes over."""
-    claims: list[Mask]
-    """The photo's pixels that each layer took; spares take none."""
     background: Layer
     layers: list[Layer]
-    """The trunk, three pieces for each limb, and a spare for each hand."""
+    """The trunk, the head, three pieces for each limb, a spare for each hand, and what each hand holds."""
+    claims: list[Mask]
+    """The photo's pixels that each layer took."""
+    misplaced: list[bool]
+    """For each limb, whether a joint was given off the person."""
+
+    def pieces(self, effector: str) -> list[Layer]:
+        """The three layers of the limb that ends there."""
+        return self.layers[2 + 3 * self.body.effectors.index(effector) :][:3]
 
     def keypoints(self) -> Float[np.ndarray, "joint 2"]:
         """In the photo's pixels."""
         return self.from_photo.inverse(self.marks.keypoints(self.body))
 
 
-def _with_leftovers(limbs: list[Limb], leftovers: Mask, marks: Marks) -> list[Limb]:
-    """Each piece takes the unclaimed pixels that are nearest to it, but a hand with known fingers is complete."""
-    depths = np.array([depth_inside(piece) for limb in limbs for piece in limb.pieces])
-    nearest, distance = depths.argmax(axis=0), -depths.max(axis=0) / marks.girth
-
-    def grown(number: int, limb: Limb) -> Limb:
-        near = leftovers & (distance < (LEG_REACH + 0.02 if limb.is_leg else 0.14))
-        pieces = [touching(piece | (near & (nearest == 3 * number + n)), piece) for n, piece in enumerate(limb.pieces)]
-        if not limb.is_leg and SIDES[number] in marks.fingers:
-            pieces[2] &= grow(limb.pieces[2], 1)
-        return replace(limb, pieces=pieces)
-
-    return [grown(*arguments) for arguments in enumerate(limbs)]
-
-
-def _corrected(view: Outlined, side: str, arm: Limb, replaced: Bool[np.ndarray, "2"]) -> Limb:
-    """The claims of an arm that is behind the trunk, or whose hand was not found, for the trace is then a guess."""
-    marks, pieces, lost = view.marks, list(arm.pieces), side not in view.marks.fingers
-    if (behind := symmetry.is_behind(marks, arm)) or lost:
-        # What a replaced piece seemed to hold of the face, or of a trunk that is before it, stays where it is.
-        kept = core(marks) & (behind | (along(view.outline.shape, marks.point("neck"), np.array([0, 1.0])) < 0))
-        pieces = [piece & ~(kept & bad) for piece, bad in zip(pieces, [*replaced, lost], strict=True)]
-    if lost and not marks.exact:
-        pieces[2] = pieces[2] | hands.strays(view, arm)
-    return replace(arm, pieces=pieces)
-
-
-def _background(view: Outlined, limbs: list[Limb], plate: Picture | None) -> Layer:
-    marks, shape = view.marks, view.outline.shape
-    zones = np.any([hand_masks(marks, side)[1] for side in SIDES], axis=0)
-    zones |= np.any(
-        [stroke(shape, leg.pivots[2:], 0.17 * marks.girth) for leg in limbs if leg.is_leg] or [zones], axis=0
-    )
-    head = view.outline & (along(shape, marks.point("neck"), np.array([0, 1.0])) < -0.15 * marks.torso)
-    hole = view.outline | (marks.mask > 0.5) | zones | (view.hair > 0.1) | grow(head, 0.04 * marks.girth)
-    hole = grow(hole, 0.04 * marks.girth)
-    if plate is None:
-        paint = mirror_fill(view.image, ~hole & view.in_frame, 3.0, other_faces(view))
-    else:
-        paint = view.from_photo.resample(plate, (shape[1], shape[0]))
-    return Layer.cut(
-        view.image,
-        np.ones(shape, np.float32),
-        ~hole | ~view.in_frame & ~grow(view.in_frame, 3),
-        np.zeros((2, 2)),
-        paint,
-    )
+def _background(work: Working, grips: list[Mask], plate: Picture | None) -> Layer:
+    """It is filled from itself alone: never from the person, their things or a bystander."""
+    shape = work.parts.shape
+    hole = grow(work.outline, _HALO) | grow(work.shows(Part.HAIR, Part.CARRIED) | np.any(grips, axis=0), _WISPS)
+    for fingers in work.marks.fingers.values():
+        hole |= stroke(shape, fingers, _FINGERS)
+    crowd, paint = grow(work.bystanders, _HALO), plate
+    if paint is None:
+        paint = shift_fill(work.image, ~hole & work.in_frame & ~crowd, grow(hole, _SEAM_PX), _FILL_CELL_PX)
+    known = ~hole | ~work.in_frame & ~grow(work.in_frame, 3)
+    layer = Layer.cut(work.image, np.ones(shape, np.float32), known, np.zeros((2, 2)), paint)
+    # A bystander fades into the fill, or the hole's outline would show against them.
+    return replace(layer, seen=layer.seen * (1 - blur(crowd, EDGE_PX) * ramp(distance_outside(hole), _SEAM_PX, 0)))
 
 
 def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = None) -> Cutout:
-    """`plate` is the same view without the person, if there is one."""
-    check_body(marks, body)
-    names = [*MARKED, *(name for effector in body.effectors for name in chain(effector))]
-    thighs = marks.point("pelvis") + [0, 0.45 * marks.torso]
-    view = Outlined.around(photo, marks, np.stack([*(marks.points[name] for name in names), thighs]))
-    outline, marks = view.outline, view.marks
-    limbs = [trace_limb(view, effector) for effector in body.effectors]
-    replaced = symmetry.replaced(view, limbs[:2])
-    limbs[:2] = [_corrected(view, *arguments) for arguments in zip(SIDES, limbs, replaced, strict=False)]
-    gaps = gaps_beside(view, limbs[:2]) & (not marks.exact)
-    skirt = skirt_length(view, limbs[2:]) if limbs[2:] else None
-    trunk = trunk_mask(view, limbs, gaps, skirt)
-    limbs = _with_leftovers(limbs, outline & ~trunk & ~gaps & ~covered_by(limbs), marks)
-    arms, legs = limbs[:2], limbs[2:]
-    cut = arm_layers(view, arms, replaced) + [leg_layers(view, leg, covered_by(arms), skirt) for leg in legs]
-    spares, swaps = hands.spares(view, arms, [pieces[2] for pieces in cut[:2]])
-    points = marks.points | {
-        name: pivot for limb in limbs for name, pivot in zip(limb.names[1:], limb.pivots[1:], strict=True)
+    """`marks` have their parsing. `plate` is the same view without the person, if there is one."""
+    work = Working.of(body, photo, marks)
+    arms, legs = trace_limbs(work, "wrist"), trace_limbs(work, "ankle") if body.grounded.any() else []
+    (held, worn), (head, head_claim) = carried.share_out(work, arms), head_layer(work)
+    skirt = hips.skirt_length(work, legs) if legs else 0.0
+    shown = work.shows(Part.TRUNK) | (hips.seat(work) if legs else work.shows(*LEGS))
+    trunk, trunk_claim = trunk_layer(
+        work, arms, shown | work.shows(Part.FACE, Part.HAIR) & ~head_claim, worn, head.bone[0]
+    )
+    cut = arm_layers(work, arms) + [leg_layers(work, leg, skirt) for leg in legs]
+    spares, swaps = hands.spares(work, arms, [pieces[2] for pieces in cut[:2]], [bool(thing.any()) for thing in held])
+    limbs, nothing = arms + legs, np.zeros_like(worn)
+    points = work.marks.points | {
+        name: pivot for limb in limbs for name, pivot in zip(limb.names, limb.pivots, strict=True)
     }
+    # Thin handles, which the parser may miss, lie between a thing and its hand.
+    grips = [hull(thing | arm.pieces[2] & thing.any()) for thing, arm in zip(held, arms, strict=True)]
+    things = [carried.held_layer(work, arm, thing) for arm, thing in zip(arms, held, strict=True)]
     return Cutout(
         body,
-        view.from_photo,
-        replace(marks, points=points),
+        work.from_photo,
+        replace(work.marks, points=points),
         np.stack([limb.radii for limb in limbs]),
         np.array([*swaps, *[hands.NEVER] * len(legs)]),
-        [trunk, *(piece for limb in limbs for piece in limb.pieces)],
-        _background(view, limbs, plate),
-        [trunk_layer(view, trunk, limbs), *(layer for pieces in cut for layer in pieces), *spares],
+        _background(work, grips, None if plate is None else work.from_photo.resample(plate, worn.shape[::-1])),
+        [trunk, head, *(layer for pieces in cut for layer in pieces), *spares, *things],
+        [trunk_claim, head_claim, *(piece for limb in limbs for piece in limb.pieces), nothing, nothing, *held],
+        [limb.misplaced for limb in limbs],
     )

@@ -1,20 +1,22 @@
 """Painting what the photo does not show."""
 
-import itertools
-
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
-from jaxanim.rig.raster import Field, Mask, Picture, blur, grow, magnitude, ramp, sample
+from jaxanim.rig.raster import Mask, Picture, blur, box_of, grow, magnitude
 
-_REACH_PX = 90
-"""A mirror image that is this far from its border counts as much as the smooth fill."""
-_BORDER_PX = 14
-_PLAIN = 1.2, 3.5
-"""Grey levels of texture. Below the first, a mirror image would only fold a wall's shading over."""
-_STRANGEST = 18
-"""What differs from the smooth fill by this many times the texture is some other thing, and is not mirrored."""
+_SHIFTS, _LEVEL_SHIFTS, _MIRROR_SPACING = np.unique(np.geomspace(2, 56, 20).round()), 14, 8
+"""In cells: the moves that are tried sideways, how many of them also up and down, and the gap between mirrors."""
+_CONTEXT, _COHERENCE, _FEATHER = 5.0, 2.5, 1.0
+"""In cells: over what a move's fit is judged, how alike neighbours' choices are, and how they blend."""
+_GUESS_TRUST, _TEXTURE_WEIGHT = 0.03, 3
+"""Beside a known pixel's colour: the weight of the smooth fill's, and of how rough it is."""
+_NO_MATCH, _NO_SOURCE, _PER_CELL, _PER_CELL_UP = 25, 300, 0.08, 0.24
+"""Costs, in grey levels. Things stand side by side, so a move up or down costs more."""
+_BORDER_PX = 5
+Move = tuple[int, int, int]
+"""The pixel (x, y) is copied from (sign * x + dx, y + dy)."""
 
 
 def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 3"]:
@@ -31,38 +33,52 @@ def smooth_fill(image: Picture, known: Mask) -> Float[np.ndarray, "height width 
     return spread(image.astype(np.float32) * weight[..., None], weight)
 
 
-def _run_up(known: Mask, axis: int, step: int) -> Field:
-    """Pixels from the last known one, along an axis in one direction. Very many if there was none."""
-    if step < 0:
-        return np.flip(_run_up(np.flip(known, axis), axis, 1), axis)
-    places = np.indices(known.shape, np.float32)[axis]
-    return places - np.maximum.accumulate(np.where(known, places, -1e4), axis)
+def _best_moves(
+    filled: Picture, known: Mask, cell: int, nearness: float
+) -> tuple[list[Move], UInt8[np.ndarray, "row column"]]:
+    """Some moves, and for each cell the one that best matches what is known about it."""
+    size = max(known.shape[1] // cell, 1), max(known.shape[0] // cell, 1)
+    rough = _TEXTURE_WEIGHT * magnitude(filled - blur(filled, cell / 2))
+    look, whole = (
+        cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+        for plane in (np.dstack([filled, rough]), known.astype(np.float32))
+    )
+    whole = np.floor(whole + 1e-3)
+    moves = [(1, int(sign * step), 0) for step in _SHIFTS for sign in (1, -1)]
+    moves += [(1, 0, int(sign * step)) for step in _SHIFTS[:_LEVEL_SHIFTS] for sign in (1, -1)]
+    moves += [(-1, axis, 0) for axis in range(0, 2 * size[0], max(_MIRROR_SPACING, size[0] // 32))]
+    trust = np.maximum(whole, _GUESS_TRUST)
+    total, costs = blur(trust, _CONTEXT), []
+    for sign, dx, dy in moves:
+        matrix, flags = np.array([[sign, 0, dx], [0, 1, dy]], float), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        missing = 1 - cv2.warpAffine(whole, matrix, size, flags=flags)
+        errors = magnitude(cv2.warpAffine(look, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) - look)
+        misfit = blur(np.maximum(errors, _NO_MATCH * missing) * trust, _CONTEXT) / total
+        distance = nearness * (_PER_CELL * np.abs((sign - 1) * np.arange(size[0]) + dx) + _PER_CELL_UP * abs(dy))
+        costs.append(blur(misfit + _NO_SOURCE * missing * (1 - whole), _COHERENCE) + distance)
+    return moves, cv2.medianBlur(np.argmin(costs, axis=0).astype(np.uint8), 3)
 
 
-def _texture(filled: Picture, known: Mask) -> Field:
-    """In grey levels, along the gaps' borders alone: a thing that stands clear of them does not make a wall rough."""
-    rough = blur(magnitude(filled - blur(filled, 3)), 2) + 0.1
-    return smooth_fill(np.dstack([rough] * 3), grow(known, -2) & grow(~known, _BORDER_PX))[..., 0]
-
-
-def mirror_fill(
-    image: Picture, known: Mask, levelness: float, unique: Mask | None = None
+def shift_fill(
+    image: Picture, known: Mask, wanted: Mask, cell: int, nearness: float = 1
 ) -> Float[np.ndarray, "height width 3"]:
-    """A gap shows the mirror images of its four borders, the nearest most, so that texture and lines go on in it.
+    """What is `wanted` shows moved or mirrored copies of the `known` pixels, so that texture and lines go on in it.
 
-    A border above or below counts as `levelness` times further away than it is. What is `unique` is not mirrored.
+    Moves are whole numbers of cells, which are this many pixels wide. `nearness` scales what their length costs.
     """
-    filled = smooth_fill(image, known)
-    texture = _texture(filled, known)
-    grid, trusted = np.indices(known.shape, np.float32)[::-1].transpose(1, 2, 0), blur(known, 2)
-    copied = filled if unique is None or not unique.any() else smooth_fill(image, known & ~unique)
-    changes, weights = np.zeros_like(filled), np.full(known.shape, _REACH_PX**-3.0, np.float32)
-    for axis, step in itertools.product((0, 1), (1, -1)):
-        gap, source = _run_up(known, axis, step), grid.copy()
-        source[..., 1 - axis] -= 2 * step * blur(gap.clip(max=2 * _REACH_PX), 2.5)
-        change = sample(copied, source) - filled
-        weight = blur(sample(trusted, source) ** 2 / (3 + gap * levelness ** (1 - axis)) ** 3 * ~known, 1.5)
-        fits = blur(ramp(blur(magnitude(change), 3) / texture, _STRANGEST, 0.5 * _STRANGEST), 2)
-        weight, change = weight * (fits + 0.02), change * fits[..., None] ** 2
-        changes, weights = changes + weight[..., None] * change, weights + weight
-    return filled + (ramp(texture, *_PLAIN) * ~known / weights)[..., None] * changes
+    filled, (height, width) = smooth_fill(image, known), known.shape
+    moves, chosen = _best_moves(filled, known, cell, nearness)
+    chosen = cv2.resize(chosen, (width, height), interpolation=cv2.INTER_NEAREST)
+    copied, weights = np.zeros_like(filled), np.zeros(known.shape, np.float32)
+    around = grow(wanted, _BORDER_PX + 2 * _FEATHER * cell)
+    for number in np.unique(chosen[around]):
+        (sign, dx, dy), place = moves[number], around & (chosen == number)
+        box = box_of(place, round(3 * _FEATHER * cell))
+        rows, columns = np.arange(height)[box[0]] + cell * dy, sign * np.arange(width)[box[1]] + cell * dx
+        weight = blur(place[box], _FEATHER * cell)
+        copied[box] += weight[..., None] * filled.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        weights[box] += weight
+    copied /= np.maximum(weights, 1e-6)[..., None]
+    # Whatever differs at the border is spread inwards, so no seam shows.
+    copied += smooth_fill(filled - copied, known & grow(wanted, _BORDER_PX))
+    return np.where((wanted & ~known)[..., None], copied, filled)

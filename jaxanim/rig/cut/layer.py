@@ -11,6 +11,7 @@ from jaxanim.rig.raster import Field, Mask, Picture, blur, box_of, grow, ramp
 EDGE_PX = 2.0
 """Edge pixels mix two things' colours, so this many take their colour from further in."""
 STATIONS = 10
+_SEAM_PX, _SOFT_EDGE = 0.7, (0.1, 0.9)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Layer:
     mirrored: bool = False
     """It is the other side's, and stands in for one that the photo shows badly."""
 
+    @property
+    def share_seen(self) -> float:
+        return float((self.seen * self.alpha).sum() / max(self.alpha.sum(), 1))
+
     @classmethod
     def cut(cls, image: Picture, alpha: Field, known: Mask, bone: np.ndarray, paint: Picture | None = None) -> "Layer":
         """Unless `paint` is given, the `known` pixels are spread over the rest."""
@@ -33,11 +38,11 @@ class Layer:
             box, paint = box_of(alpha > 0, 4), image.copy()
             if known[box].any():
                 paint[box] = smooth_fill(image[box], known[box]).round()
-        seen = ramp(blur(known, 0.7), 0.55, 0.95)
+        seen = ramp(blur(known, _SEAM_PX), 0.5, 1)
         return cls(alpha.astype(np.float32), seen, paint.round().clip(0, 255).astype(np.uint8), bone)
 
 
-def opacity(mask: Mask, outline: Mask, matte: Field, softness: float) -> Field:
+def opacity(mask: Mask, outline: Mask, matte: Field) -> Field:
     """The matte along the outline; a smooth edge where the mask parts from the rest of the person."""
     widened = mask | (grow(mask, 2 * EDGE_PX) & ~outline)
-    return np.minimum(ramp(blur(widened, softness), 0.5 - 0.4 / softness, 0.5 + 0.4 / softness), matte)
+    return np.minimum(ramp(blur(widened, 1.0), *_SOFT_EDGE), matte)

@@ -95,8 +95,10 @@ class _Crop:
         self.matrix = np.column_stack([self.linear, self.to_photo(np.array([[0.5, 0.5]]))[0]])
         shrink, matrix = min(2 * pixels / max(side, 1), 1), self.matrix
         if shrink < 1:  # or a large photo aliases
-            photo = cv2.resize(photo, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-            matrix = (matrix + [0, 0, 0.5]) * shrink - [0, 0, 0.5]
+            size = np.array(photo.shape[1::-1])
+            smaller = np.maximum(np.round(size * shrink), 1)
+            photo = cv2.resize(photo, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
+            matrix = (matrix + [0, 0, 0.5]) * (smaller / size)[:, None] - [0, 0, 0.5]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         self.pixels = cv2.warpAffine(photo, matrix, (pixels, pixels), flags=flags).astype(np.float32) / 255
 

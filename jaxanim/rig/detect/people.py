@@ -12,7 +12,9 @@ from jaxanim.rig.raster import Picture
 
 _VIEWS = [(1.0, (0.5, 0.5)), (0.7, (0.5, 0.5)), *((2.0, (x, y)) for x in (0.5, 0.25, 0.75) for y in (0.35, 0.65))]
 """Zooms and places to search, until someone is found: the detector misses faces that are very small or large."""
-_VISIBLE = 0.5
+_VISIBLE, _SURELY_VISIBLE, _MAYBE_VISIBLE = 0.5, 0.8, 0.3
+_SAME_PLACE = 0.3
+"""Of two noses, in shoulder widths."""
 
 
 def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
@@ -26,7 +28,9 @@ def _people(photo: Picture, views: Sequence[tuple[float, tuple[float, float]]] =
     for view in views:
         for region in blazepose.find_people(photo, *view):
             found = _look_closely(photo, region)
-            sure = found and (view == _VIEWS[0] or min(found.visibility[f"{side}_elbow"] for side in SIDES) > 0.8)
+            sure = found and (
+                view == _VIEWS[0] or min(found.visibility[f"{side}_elbow"] for side in SIDES) > _SURELY_VISIBLE
+            )
             if found and sure and not any(_same(found, other) for other in people):
                 people.append(found)
         if people:
@@ -36,13 +40,15 @@ def _people(photo: Picture, views: Sequence[tuple[float, tuple[float, float]]] =
 
 def _same(one: Landmarks, other: Landmarks) -> bool:
     shoulders = np.linalg.norm(other.points["left_shoulder"] - other.points["right_shoulder"])
-    return bool(np.linalg.norm(one.points["nose"] - other.points["nose"]) < 0.3 * shoulders)
+    return bool(np.linalg.norm(one.points["nose"] - other.points["nose"]) < _SAME_PLACE * shoulders)
 
 
 def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
     size, ankles = np.array(photo.shape[1::-1]), [f"{side}_ankle" for side in SIDES]
     legs = all(
-        found.visibility[ankle] > 0.3 and (found.points[ankle] >= 0).all() and (found.points[ankle] < size).all()
+        found.visibility[ankle] > _MAYBE_VISIBLE
+        and (found.points[ankle] >= 0).all()
+        and (found.points[ankle] < size).all()
         for ankle in ankles
     )
     arms = [f"{side}_{part}" for side in SIDES for part in ("elbow", "wrist")]
@@ -71,7 +77,9 @@ def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
     """The most prominent person, or the one numbered from the left starting at 1; and how many were found."""
     people = _people(photo)
     if not people:
-        raise InputError("No person was found in the photo. Use one that shows someone from the head to the hips.")
+        raise InputError(
+            "No person was found in the photo. Use one that shows someone's face, and them down to the hips."
+        )
     if person is not None:
         if not 1 <= person <= len(people):
             raise InputError(
