@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from jaxanim.config import PolicyConfig
     from jaxanim.errors import InputError
     from jaxanim.rig.person import Person
+    from jaxanim.scene.expressions import Hand, Look, Point
     from jaxanim.scene.follow import Follow
     from jaxanim.scene.gestures import Gesture
     from jaxanim.scene.moves import At, Hold, Push, Reach, Rest, Timeline, Torque, Track
@@ -24,6 +25,7 @@ _HOMES = {
     "config": ("PolicyConfig",),
     "errors": ("InputError",),
     "rig.person": ("Person",),
+    "scene.expressions": ("Hand", "Look", "Point"),
     "scene.follow": ("Follow",),
     "scene.moves": ("At", "Hold", "Push", "Reach", "Rest", "Timeline", "Torque", "Track"),
     "script.render": ("render",),

@@ -1,9 +1,8 @@
 """Array helpers that the pure modules share."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,6 @@ from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 AnyArray = Array | np.ndarray
-Tree = TypeVar("Tree")
 
 
 def dot(first: AnyArray, second: AnyArray) -> Array:
@@ -33,7 +31,7 @@ def sincos(angle: Float[AnyArray, "*batch"]) -> tuple[Float[Array, "*batch"], Fl
     cosine = 1 + square * (
         -1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40_320 - square / 3_697_000)))
     )
-    return 2 * sine * cosine, 1 - 2 * sine * sine
+    return settled(2 * sine * cosine), settled(1 - 2 * sine * sine)
 
 
 def smoothstep(low: float | AnyArray, high: float | AnyArray, value: Float[AnyArray, "..."]) -> Float[Array, "..."]:
@@ -76,10 +74,19 @@ def flat(*parts: AnyArray) -> Float[Array, "feature"]:
     return jnp.concatenate([jnp.ravel(part) for part in parts])
 
 
-def take(tree: Tree, index: object) -> Tree:
+def take[Tree](tree: Tree, index: object) -> Tree:
     """Index the leading axis of every array in a pytree."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def stack(trees: list[Tree]) -> Tree:
+def in_batches[Tree](function: Callable[..., Tree], rows: tuple, size: int) -> Tree:
+    """`function(*rows)` on the host, so many rows at a time. The last batch is padded, so it compiles once."""
+    count = len(jax.tree.leaves(rows)[0])
+    batches = (np.arange(first, first + size).clip(max=count - 1) for first in range(0, count, size))
+    return jax.tree.map(
+        lambda *parts: np.concatenate(parts)[:count], *[function(*take(rows, batch)) for batch in batches]
+    )
+
+
+def stack[Tree](trees: list[Tree]) -> Tree:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

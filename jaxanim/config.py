@@ -150,6 +150,34 @@ PERSONAL = GeneratorConfig(
 """The defaults for fine-tuning on one person's video."""
 
 
+class HandsConfig(Settings):
+    width: Annotated[int, Field(gt=0, multiple_of=2)] = 32
+    renders: Natural = 4000
+    """Of the meshes, in all."""
+    rendered_share: Share = 0.4
+    """Of each batch."""
+    iterations: Count = 100
+    updates: Count = 50
+    """In each iteration."""
+    batch: Count = 8
+    learning_rate: Rate = 1.5e-3
+    discriminator_rate: Rate = 4e-4
+    judge_width: Count = 24
+    """Of the discriminator."""
+    pixel: Weight = 3.0
+    """The weights of the generator's losses: L1 on pixels and on opacity, and the three below."""
+    adversarial: Weight = 0.02
+    matching: Weight = 0.3
+    """L1 on the discriminator's features."""
+    perceptual: Weight = 2.0
+    """LPIPS. Above 0, it downloads VGG."""
+    perceptual_batch: Count = 4
+    """How many of a batch's crops get LPIPS, which costs far more than the rest."""
+    perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
+    """How many of VGG's five it uses."""
+    seed: Seed = 0
+
+
 class ParserConfig(Settings):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 32
     synthetic: Natural = 60

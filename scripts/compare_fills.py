@@ -14,12 +14,12 @@ import numpy as np
 
 from jaxanim.data.labelled import labelled_photos
 from jaxanim.errors import InputError
+from jaxanim.evaluate.lpips import LPIPS
 from jaxanim.rig.cut.fill import shift_fill, smooth_fill
 from jaxanim.rig.parts import ARMS
 from jaxanim.rig.person import Person
 from jaxanim.rig.raster import grow
 from jaxanim.runtime import console
-from jaxanim.train.generator.lpips import LPIPS
 
 SIDE = 128
 FILLS = {

@@ -258,6 +258,28 @@ def draw_head(sheet: Sheet) -> None:
     sheet.tint(mouth * symmetric([(0, 264.6), (11, 263), (7, 267.4), (0, 268.6)]), "#fff8ef")
 
 
+def face_points() -> np.ndarray:
+    """The 70 points of what `draw_head` draws."""
+
+    def across(*left: tuple[float, float], middle: tuple[tuple[float, float], ...] = ()) -> list[tuple[float, float]]:
+        return [*((-x, y) for x, y in left), *middle, *left[::-1]]
+
+    jaw = across(
+        (37, 232), (37, 241), (35, 251), (32, 261), (28, 269), (22, 277), (15, 282), (8, 286), middle=((0, 287),)
+    )
+    brows = across((27, 221), (22, 219), (17, 218), (12, 219), (8, 221))
+    nose = [(0, 233), (0, 239), (0, 244), (0, 249), *across((6, 251), (3, 253), middle=((0, 254),))]
+    upper, lower = across((25.5, 233.3), (20, 229.8), (14, 230), (9, 234)), across((20, 236.4), (14, 236.6))
+    eyes = [*upper[:4], *lower[1::-1], *upper[4:], *lower[:1:-1]]
+    lips = (
+        across((15, 260.5), (9, 262), (4, 263), middle=((0, 263),))
+        + across((10, 270), (5, 273), middle=((0, 273.5),))[::-1]
+    )
+    teeth = across((11, 263), (5, 264), middle=((0, 264.6),)) + across((5, 268), middle=((0, 268.6),))[::-1]
+    flat = np.array([*jaw, *brows, *nose, *eyes, *lips, *teeth, *across((16.5, 232.8))], float)
+    return np.column_stack([flat + [CENTRE - 0.5, -0.5], -np.sqrt((37**2 - flat[:, 0] ** 2).clip(0))])
+
+
 def write_example(folder: Path, standing: bool) -> None:
     sheet = Sheet(HEIGHT if standing else KNEE_HEIGHT)
     draw_wall(sheet)
@@ -287,7 +309,7 @@ def write_example(folder: Path, standing: bool) -> None:
     skin = (np.linalg.norm(sheet.colour[:, :, None] - colours, axis=-1).min(axis=-1) < SKIN_TOLERANCE) & (parts > 0)
     parsing = Parsing(parts.astype(np.uint8), skin | (parts == Part.FACE), np.zeros_like(skin), 1.0)
     depth = {name: float(row[2]) for name, row in rows.items()}
-    marks = Marks(points, depth, {}, mask, exact=True, parsing=parsing)
+    marks = Marks(points, depth, {}, mask, exact=True, parsing=parsing, face=face_points())
     save_rig(folder, sheet.colour.round().astype(np.uint8), marks, room)
     (folder / "overlay.png").unlink()
 

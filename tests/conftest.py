@@ -85,4 +85,4 @@ def alone(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reach(person):
-    return animate(person, Reach(left=TARGET), seconds=2, **SMALL)
+    return animate(person, Reach(left=TARGET), seconds=2, still=True, **SMALL)

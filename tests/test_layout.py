@@ -2,8 +2,8 @@ import re
 
 from support.common import ROOT
 
-LAYERS = "errors arrays runtime formats config motion control picture rig algorithm scene video script data envs train"
-LAYERS += " evaluate bench app cli __main__"
+LAYERS = "errors arrays runtime formats config motion control picture rig algorithm scene video script data envs"
+LAYERS += " evaluate train bench app cli __main__"
 
 
 def test_imports_point_down_the_layers():

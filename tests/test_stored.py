@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import jaxanim
 from jaxanim.data.dataset import Dataset
@@ -29,7 +30,7 @@ def test_a_dataset_pairs_and_answers_open(cli, tmp_path):
     dataset = Dataset.load(tmp_path / "dataset")
     assert [len(dataset.clips[name]) for name in ("train", "validation", "test")] == [2, 1, 1]
     assert dataset.episodes["train"].torque.shape == (16, 16, 18)
-    assert [pairs.pictures.shape for pairs in load_pairs(tmp_path / "pairs")] == [(1, 256, 256, 12)] * 2
+    assert [pairs.pictures.shape for pairs in load_pairs(tmp_path / "pairs")] == [(1, 256, 256, 15)] * 2
     assert "tracks a b 50%" in " ".join(cli("study", "--tally")[1].split())
 
 
@@ -57,6 +58,9 @@ def test_a_script_gives_the_same_poses_from_the_same_joints(cli, tmp_path, monke
     joints = np.load(tmp_path / "keypoints.npy")
     assert np.abs(jaxanim.Person.from_photo(tmp_path / "rig").cutout(UPPER).keypoints() - joints).max() < 3
     monkeypatch.setattr(Cutout, "keypoints", lambda _: joints)
+    script = yaml.safe_load((tmp_path / "script.yaml").read_text())
+    script["scenes"][0]["still"] = True
+    (tmp_path / "script.yaml").write_text(yaml.safe_dump(script))
     assert cli("render", "script.yaml")[0] == 0
     found, expected = (np.loadtxt(tmp_path / name, delimiter=",", skiprows=1) for name in ("show.csv", "poses.csv"))
     np.testing.assert_allclose(found, expected, atol=0.05)

@@ -22,6 +22,7 @@ from jaxanim.app.tab import Progress, Tab
 from jaxanim.errors import InputError
 from jaxanim.formats.validation import Strict
 from jaxanim.motion.body import CONTROL_HZ
+from jaxanim.picture.rig import Pose
 from jaxanim.rig.person import Person
 from jaxanim.runtime import console
 
@@ -29,21 +30,23 @@ _UNSHOWN = 3
 """Frames that a tab may have been sent and not yet have shown. A slow tab just gets fewer."""
 _LATE_STEPS = 6
 """The most that are made up for at once. Beyond that, time slows."""
-_STILL_PX = 0.03
 _PROGRESS_SECONDS = 0.25
 _CUTTING = "Cutting out the person. The first of each size also compiles, for up to a minute."
 _JOBS = {"replay": "Preparing the replay.", "video": "Making take.mp4.", "scene": "Making take.zip."}
 Number = Annotated[float, Field(gt=-1e5, lt=1e5)]
 Steer = Literal["drag", "nudge", "reach", "push"]
+Express = Literal["hand", "look", "look_away"]
 Change = Literal["example", "choose", "correct"]
 
 
 class Command(Strict):
-    do: Literal["shown", Steer, Change, "reset", "record", "stop", "replay", "video", "scene", "cancel"]
+    do: Literal["shown", Steer, Express, Change, "reset", "record", "stop", "replay", "video", "scene", "cancel"]
     joint: str = ""
     x: Number = 0.0
     y: Number = 0.0
     person: int | None = None
+    side: Literal["left", "right"] = "left"
+    shape: str = ""
     mark: float = 0.0
     """The tab's clock. Frames carry that of the last command that they reflect."""
 
@@ -58,10 +61,11 @@ class Connection:
         self.studio, self.session, self.socket, self.lane = studio, session, socket, next(studio.lanes)
         self.body, self.starting = studio.models.dynamics.body, True
         self.tab: Tab | None = None
-        self.replay: Iterator[tuple[np.ndarray, np.ndarray]] | None = None
+        self.replay: Iterator[Pose] | None = None
+        self.drawn: Pose | None = None
         self.progress: Progress | None = None
         """Of what is being made of the take."""
-        self.unshown, self.mark, self.drawn = 0, 0.0, np.array(np.inf)
+        self.unshown, self.mark = 0, 0.0
         self.edited, self.job = asyncio.Event(), asyncio.create_task(asyncio.sleep(0))
         self.loops = [asyncio.create_task(self.make_edits()), asyncio.create_task(self.keep_time())]
 
@@ -81,6 +85,7 @@ class Connection:
         state = {
             "recording": bool(self.tab and self.tab.steering.take),
             "replaying": bool(self.replay),
+            "hands": self.tab.steering.shapes if self.tab else {},
             "take": take and take.seconds,
             "busy": progress.doing if progress else _CUTTING if session.edits or self.starting else "",
             "progress": progress and progress.share,
@@ -120,7 +125,7 @@ class Connection:
             outcome["error"] = edit.refusal(error) if isinstance(error, InputError) else _unexpected()
         else:
             self.stop()
-            self.tab, session.subject, self.drawn = tab, tab.subject, np.array(np.inf)
+            self.tab, session.subject, self.drawn = tab, tab.subject, None
         session.edits[:], self.starting = [waiting for waiting in session.edits if waiting is not edit], False
         if not outcome:
             await self.send({"is": "person"} | tab.description())
@@ -148,6 +153,9 @@ class Connection:
             if not self.replay:
                 tab.steer(command.do, command.joint, np.array([command.x, command.y]))
                 self.mark = command.mark
+        elif command.do in get_args(Express):
+            if not self.replay:
+                await self.express(tab, command)
         elif command.do in get_args(Change):
             self.edit(self.change(tab, command))
         elif command.do in _JOBS:
@@ -159,6 +167,14 @@ class Connection:
         else:
             self.cancel() if command.do == "cancel" else self.transport(tab, command.do)
             await self.tell()
+
+    async def express(self, tab: Tab, command: Command) -> None:
+        if command.do == "hand":
+            tab.steering.shape(command.side, command.shape)
+            await self.tell()
+        else:
+            point = tab.canvas.from_photo.inverse(np.array([command.x, command.y]))
+            tab.steering.look(point if command.do == "look" else None)
 
     def transport(self, tab: Tab, action: str) -> None:
         """Reset, record or stop."""
@@ -213,9 +229,10 @@ class Connection:
         self.progress = None
         await self.tell(**outcome)
 
-    async def draw(self, tab: Tab, pose: np.ndarray, depth: np.ndarray, before: asyncio.Task) -> None:
-        header = {"is": "frame", "mark": self.mark, "pose": tab.canvas.from_photo(pose).round(2).tolist()}
-        picture = await asyncio.get_running_loop().run_in_executor(self.studio.painters, tab.jpeg, pose, depth)
+    async def draw(self, tab: Tab, pose: Pose, before: asyncio.Task) -> None:
+        keypoints = tab.canvas.from_photo(np.asarray(pose.keypoints))
+        header = {"is": "frame", "mark": self.mark, "pose": keypoints.round(2).tolist()}
+        picture = await asyncio.get_running_loop().run_in_executor(self.studio.painters, tab.jpeg, pose)
         await asyncio.wait([before])
         if tab is self.tab:
             await self.send(header, picture)
@@ -237,8 +254,8 @@ class Connection:
             if full or (self.replay and not played):
                 self.stop()
                 await self.tell()
-            pose, depth = played or (tab.steering.pose, tab.steering.depth)
-            moved = np.abs(pose - self.drawn).max() * tab.canvas.from_photo.scale > _STILL_PX
+            pose = played or tab.steering.pose
+            moved = not self.drawn or tab.differs(pose, self.drawn)
             if moved and drawings[0].done() and self.unshown < _UNSHOWN and tab is self.tab:
                 self.unshown, self.drawn = self.unshown + 1, pose
-                drawings = drawings[1], asyncio.create_task(self.draw(tab, pose, depth, drawings[1]))
+                drawings = drawings[1], asyncio.create_task(self.draw(tab, pose, drawings[1]))

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import jax
 import numpy as np
 import yaml
 
+from jaxanim import arrays
 from jaxanim.algorithm import Models, draw
 from jaxanim.app.steering import Steering, Take
 from jaxanim.app.subject import Subject
@@ -21,9 +23,12 @@ from jaxanim.errors import InputError
 from jaxanim.formats.validation import parsed
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.variety import firm_pushes
+from jaxanim.picture.rig import Pose
 from jaxanim.rig.marks import MARKED, chain
+from jaxanim.rig.plate import with_plate
 from jaxanim.rig.raster import Point
 from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.expressions import HAND_SHAPES
 from jaxanim.scene.gestures import timeline
 from jaxanim.scene.options import PHOTO
 from jaxanim.scene.scene import Scene
@@ -31,6 +36,8 @@ from jaxanim.scene.steps import Steps
 from jaxanim.script.schema import VERSION
 from jaxanim.video.stage import Canvas, Stage
 from jaxanim.video.video import Video
+
+_STILL_PX, _STILL_EXPRESSION = 0.1, 0.004
 
 
 @dataclass
@@ -47,19 +54,26 @@ class Tab:
 
     def __init__(self, subject: Subject, models: Models, size: int, sharding: Sharding, lane: Sharding) -> None:
         """`lane` is the one device that draws its live frames."""
-        person, body = subject.person, models.dynamics.body
+        person, body = with_plate(subject.person, models.generators.plate), models.dynamics.body
         self.subject, self.models, self._sharding = subject, models, sharding
         self.steering, self.canvas = Steering(models, person), Canvas.of(person.size, size)
         self._stage, self._lane = Stage(person, body, self.steering.actor, self.canvas, PHOTO), lane
-        self._placed = lane.put((models.generator, self._stage.rig))
-        self._stage.rest_on(self._window(self.steering.pose, self.steering.depth))
-        self._placed = lane.put((models.generator, self._stage.rig))
+        self._placed = lane.put((models.generators, self._stage.rig))
+        self._stage.rest_on(self._window(self.steering.pose))
+        self._placed = lane.put((models.generators, self._stage.rig))
         self.steering.step()  # so that it is compiled before anyone waits for it
         self.steering.restart()
 
-    def _window(self, pose: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        keypoints = self._stage.actor.to_pixels(self.steering.actor.to_pose(pose))
-        return np.asarray(draw(*self._placed, singles(keypoints[None]), singles(depth[None]), self._lane))[0]
+    def _window(self, pose: Pose) -> np.ndarray:
+        keypoints = self._stage.actor.to_pixels(self.steering.actor.to_pose(np.asarray(pose.keypoints)))
+        poses = jax.tree.map(lambda part: singles(part)[None], pose.replace(keypoints=keypoints))
+        return np.asarray(draw(*self._placed, poses, self._lane))[0]
+
+    def differs(self, pose: Pose, drawn: Pose) -> bool:
+        """By enough to be worth a frame."""
+        gaps = jax.tree.map(lambda now, then: np.abs(now - then).max(), pose, drawn)
+        moved = gaps.keypoints * self.canvas.from_photo.scale > _STILL_PX
+        return bool(moved or max(jax.tree.leaves(gaps.expression)) > _STILL_EXPRESSION)
 
     def description(self) -> dict[str, Any]:
         body, marks = self.steering.body, self.subject.person.marks.points
@@ -72,6 +86,7 @@ class Tab:
             "joints": body.joints,
             "parents": body.parents.tolist(),
             "limbs": body.effectors,
+            "shapes": HAND_SHAPES,
             "firm": firm_pushes(body).tolist(),
             "marks": {name: self.canvas.from_photo(marks[name]).tolist() for name in used},
         }
@@ -88,8 +103,8 @@ class Tab:
         else:
             getattr(steering, action)(body.effectors.index(joint), self.canvas.from_photo.inverse(given))
 
-    def jpeg(self, pose: np.ndarray, depth: np.ndarray) -> bytes:
-        frame = self._stage.frame(self._window(pose, depth))
+    def jpeg(self, pose: Pose) -> bytes:
+        frame = self._stage.frame(self._window(pose))
         return cv2.imencode(".jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
     def _video(self, take: Take) -> Video:
@@ -102,10 +117,9 @@ class Tab:
             self._sharding,
         )
 
-    def motion(self, take: Take) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each step's pose and depths."""
-        video = self._video(take)
-        return zip(video.poses, video.depths, strict=True)
+    def motion(self, take: Take) -> Iterator[Pose]:
+        poses = self._video(take).frame_poses()
+        return (arrays.take(poses, step) for step in range(len(poses.depth)))
 
     def movie(self, take: Take, progress: Progress) -> bytes:
         video = self._video(take)

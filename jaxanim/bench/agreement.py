@@ -36,7 +36,7 @@ def results() -> dict[str, np.ndarray]:
     rng, settings = np.random.default_rng(0), GeneratorConfig(batch=2)
     zeros = np.zeros((1, 2), int)
     pairs = Pairs(
-        rng.integers(256, size=(1, 256, 256, 12), dtype=np.uint8), zeros[0, :1], zeros[0, :1] > 0, zeros, zeros[None]
+        rng.integers(256, size=(1, 256, 256, 15), dtype=np.uint8), zeros[0, :1], zeros[0, :1] > 0, zeros, zeros[None]
     )
     given, gan = (
         (None, pairs.pictures, Crops.choose(rng, pairs, 2, 2, 64, 1), np.ones(())),

@@ -53,6 +53,13 @@ def _impulse(text: str, count: int) -> tuple:
     return float(time), joint.strip(), _numbers(amounts, count), *map(float, seconds)
 
 
+def _hand(text: str) -> tuple[str, str]:
+    side, shape = (part.strip() for part in text.split(":"))
+    if side not in _LIMBS[:2]:
+        raise ValueError(text)
+    return side, shape
+
+
 def _add_form(
     parser: ArgumentParser,
     flag: str,
@@ -99,9 +106,13 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--follow", type=Path, metavar="CLIP", help="a video, BVH, AMC or saved poses of anyone")
     parser.add_argument(
-        "--gesture", metavar="NAME", help="wave, point, clap, raise_hands, shrug, stretch, circles, and more"
+        "--gesture", metavar="NAME", help="wave, point, clap, raise_hands, shrug, nod, shake_head, and more"
     )
     repeatable = {"action": "append", "default": []}
+    for flag, does in (("--point", "touch that place with a finger, or aim at it"), ("--look", "look there")):
+        _add_form(parser, flag, "X,Y", "740,150", lambda text: _numbers(text, 2), does)
+    shapes = "relaxed, open, fist, point, peace, thumbs_up or photo"
+    _add_form(parser, "--hand", "SIDE:SHAPE", "left:peace", _hand, shapes, **repeatable)
     _add_form(
         parser,
         "--push",
@@ -170,13 +181,19 @@ def _check_request(options: Namespace, shown: SceneOptions) -> None:
     check_output(options.output, shown.fps, shown.background == TRANSPARENT)
     check_options(options, [Path(shown.background)] * is_picture(shown.background), **_outputs(options))
     reaches = any(getattr(options, name) for name in _LIMBS)
-    if sum(map(bool, (reaches, options.track, options.follow, options.gesture))) > 1:
-        raise InputError("Give one goal: targets, --track, --follow or --gesture. `jaxanim render` can chain them.")
+    if sum(map(bool, (reaches, options.point, options.track, options.follow, options.gesture))) > 1:
+        raise InputError(
+            "Give one goal: targets, --point, --track, --follow or --gesture. `jaxanim render` can chain them."
+        )
+    if len(dict(options.hand)) < len(options.hand):
+        raise InputError("Give each hand one shape. `jaxanim render` can chain them.")
 
 
 def _goal(options: Namespace, body: "Body") -> "Move | None":
     import jaxanim
 
+    if options.point:
+        return jaxanim.Point(options.point)
     if options.track:
         return jaxanim.Track.from_csv(options.track, body)
     if options.follow:
@@ -185,6 +202,13 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
         return jaxanim.Gesture(options.gesture)
     targets = [getattr(options, name) for name in _LIMBS]
     return jaxanim.Reach(*targets) if any(targets) else None
+
+
+def _goals(options: Namespace, body: "Body") -> list["Move"]:
+    import jaxanim
+
+    hand, look = options.hand and jaxanim.Hand(**dict(options.hand)), options.look and jaxanim.Look(options.look)
+    return list(filter(None, (hand, look, _goal(options, body))))
 
 
 def animate(options: Namespace) -> None:
@@ -206,7 +230,7 @@ def animate(options: Namespace) -> None:
 
         models = load_models(options)
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
-        scene = Scene(_goal(options, models.dynamics.body), pushes, **dict(shown))
+        scene = Scene(_goals(options, models.dynamics.body), pushes, **dict(shown))
         load_fitter(models.dynamics)
         person = thread.submit(found.result).result() if found else Person.example(models.dynamics.body.name)
         video = Video(person, scene, models, sharding)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    evaluate = commands.add_parser("evaluate", help="Measure motion, pictures or parts.")
+    evaluate = commands.add_parser("evaluate", help="Measure motion, pictures, hands or parts.")
     kinds = evaluate.add_subparsers(title="measures", metavar="MEASURE", required=True)
     moving = add_command(kinds, "motion", motion)
     source = moving.add_mutually_exclusive_group()
@@ -48,6 +48,12 @@ def add_commands(commands: Commands) -> None:
     drawing.add_argument("--seconds", type=float, default=4, metavar="S", help="to use of each clip (default: 4)")
     add_models(drawing)
 
+    handling = add_command(kinds, "hands", hands)
+    handling.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help="photos and videos, or folders")
+    handling.add_argument("--every", type=int, default=30, metavar="N", help="frames of a video (default: 30)")
+    handling.add_argument("--generator", type=Path, metavar="DIR", help="from `train hands` (default: the shipped one)")
+    handling.add_argument("-o", "--output", type=Path, metavar="FILE.png", help="a sheet of some of them")
+
     parsing = add_command(kinds, "parts", parts)
     parsing.add_argument("--data", type=Path, metavar="DIR", required=True, help="folders of labelled photos")
     parsing.add_argument("--split", choices=("test", "validation"), default="test")
@@ -62,7 +68,7 @@ def add_commands(commands: Commands) -> None:
     timing.add_argument("--compare", type=Path, nargs=2, metavar=("A.json", "B.json"), help="instead of timing")
     for parser in (moving, drawing):
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="for plots and comparison videos")
-    for parser in (moving, drawing, parsing, timing):
+    for parser in (moving, drawing, handling, parsing, timing):
         parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
 
 
@@ -115,10 +121,10 @@ def pictures(options: Namespace) -> None:
     """Redraw each clip from its first frame, and score that against the real frames."""
     if options.frames < 1 or not 0 < options.seconds <= 60:
         raise InputError("--frames must be at least 1, and --seconds above 0 and at most 60.")
+    from jaxanim.evaluate.lpips import LPIPS
     from jaxanim.evaluate.pictures import METHODS, compare
     from jaxanim.formats.video import frame_rate, write_video
     from jaxanim.runtime import console
-    from jaxanim.train.generator.lpips import LPIPS
 
     for clip in options.clips:
         frame_rate(clip)  # refuses an unreadable clip before any long work
@@ -147,6 +153,29 @@ def pictures(options: Namespace) -> None:
         [*rows, ["real video", "", "", f"{means['flicker_real']:.2f}"]],
     )
     write_json(options.json, means | {"clips": scores})
+
+
+def hands(options: Namespace) -> None:
+    """Cut each hand away, draw it again from its points, and score that against the real one."""
+    if options.every < 1:
+        raise InputError("--every must be at least 1.")
+    check_options(options, output="file", json="file")
+    start_device(options)
+    from jaxanim.data.hands.sources import found_hands
+    from jaxanim.evaluate.hands import METHODS, score_hands
+    from jaxanim.evaluate.lpips import LPIPS
+    from jaxanim.formats.photo import write_png
+    from jaxanim.picture.hand_generator import HandGenerator
+    from jaxanim.runtime import console
+
+    generator, lpips = HandGenerator.load(options.generator), LPIPS.load()
+    figures, sheet = score_hands(generator, lpips, found_hands(options.sources, options.every))
+    rows = ([name, f"{figures['lpips' + suffix]:.4f}"] for suffix, name in METHODS.items())
+    console.table((f"Hands: {figures['hands']}", "LPIPS"), rows)
+    if options.output:
+        with staged(options.output) as draft:
+            write_png(draft, sheet)
+    write_json(options.json, figures)
 
 
 def parts(options: Namespace) -> None:

@@ -5,7 +5,7 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace, _ArgumentGroup, _SubParsersAction
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from jaxanim.config import Settings
 from jaxanim.formats.files import staged
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from jaxanim.algorithm import Models
     from jaxanim.runtime.sharding import Sharding
 
-Config = TypeVar("Config", bound=Settings)
 Commands = _SubParsersAction
 _SETTING = "setting:"
 
@@ -86,7 +85,11 @@ def add_models(parser: ArgumentParser, generator: bool = True) -> None:
     )
     add_body(parser)
     if generator:
-        parser.add_argument("--generator", metavar="DIR|none", help="another generator, or the warped layers alone")
+        parser.add_argument(
+            "--generator",
+            metavar="DIR|none",
+            help="one from `train generator` or `train hands`; none draws hands as lit capsules",
+        )
 
 
 def add_parser(parser: ArgumentParser) -> None:
@@ -123,7 +126,7 @@ def add_settings(parser: ArgumentParser, config: type[Settings]) -> None:
     add_flags(group, config)
 
 
-def read_settings(options: Namespace, config: type[Config], base: Config | None = None) -> Config:
+def read_settings[Config: Settings](options: Namespace, config: type[Config], base: Config | None = None) -> Config:
     return config.load(options.config, given_flags(options), base)
 
 

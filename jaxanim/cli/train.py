@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Hashable
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxanim.cli.options import (
     Commands,
-    Config,
     add_body,
     add_command,
     add_hosts,
@@ -17,7 +17,16 @@ from jaxanim.cli.options import (
     read_settings,
     start_device,
 )
-from jaxanim.config import PERSONAL, DatasetConfig, DynamicsConfig, GeneratorConfig, ParserConfig, PolicyConfig
+from jaxanim.config import (
+    PERSONAL,
+    DatasetConfig,
+    DynamicsConfig,
+    GeneratorConfig,
+    HandsConfig,
+    ParserConfig,
+    PolicyConfig,
+    Settings,
+)
 from jaxanim.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
@@ -43,16 +52,20 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
 
-    train = commands.add_parser("train", help="Train the dynamics model, a policy, both, the generator or the parser.")
+    train = commands.add_parser("train", help="Train the dynamics model, a policy, both, a generator or the parser.")
     models = train.add_subparsers(title="models", metavar="MODEL", required=True)
     for name, run, config, data in (
         ("dynamics", dynamics, DynamicsConfig, "from `jaxanim dataset`"),
         ("policy", policy, PolicyConfig, "from `jaxanim dataset`"),
         ("generator", generator, GeneratorConfig, "from `jaxanim pairs`"),
+        ("hands", hands, HandsConfig, "folders of photos, videos and rigged meshes"),
         ("parser", train_parser, ParserConfig, "folders of labelled photos"),
     ):
         parser = add_command(models, name, run)
-        parser.add_argument("--data", type=Path, metavar="DIR", help=f"{data} (default: generated)")
+        if run is hands:
+            parser.add_argument("--data", type=Path, nargs="+", metavar="DIR", required=True, help=data)
+        else:
+            parser.add_argument("--data", type=Path, metavar="DIR", help=f"{data} (default: generated)")
         parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
         parser.add_argument("--resume", action="store_true", help="continue the run in the output folder")
         parser.add_argument("--seeds", metavar="0,1,2", help="train one model for each, in a folder of its own")
@@ -67,7 +80,7 @@ def add_commands(commands: Commands) -> None:
         if run is generator:
             parser.add_argument("--video", type=Path, nargs="+", help="of one person, to fine-tune on; or folders")
             parser.add_argument("--start", metavar="DIR|none", help="weights to go on from (--video: the shipped ones)")
-        elif run is not train_parser:
+        elif run in (dynamics, policy):
             add_body(parser)
         if run is policy:
             parser.add_argument(
@@ -120,7 +133,7 @@ def pairs(options: Namespace) -> None:
     print(f"Wrote {options.output}: {len(train.kinds)} training and {len(validation.kinds)} validation pairs.")
 
 
-def _begin(
+def _begin[Config: Settings](
     options: Namespace, kind: str, settings: type[Config], base: Config | None = None
 ) -> tuple[dict[str, Config], "Sharding"]:
     """The runs' settings by the name of their folder in the output, which is empty for a run alone."""
@@ -138,7 +151,7 @@ def _begin(
     return configs, start_device(options, every_host=True)
 
 
-def _run(
+def _run[Config: Settings](
     options: Namespace,
     configs: dict[str, Config],
     make: Callable[[list[Config]], "Training"],
@@ -166,7 +179,7 @@ def _run(
     if faults:
         raise faults[0]
     used = "it" if "" in configs else "each folder in it"
-    print(f"Wrote {options.output}. Use {used} with --{training.labels[0]['kind']}.")
+    print(f"Wrote {options.output}. Use {used} with --{training.labels[0]['kind'].replace('hands', 'generator')}.")
 
 
 def dynamics(options: Namespace) -> None:
@@ -244,11 +257,27 @@ def generator(options: Namespace) -> None:
 
     fresh = options.start == "none" or not (options.start or options.video)
     start = None if fresh else Generator.load(options.start)
+    plate = None
     if options.video:
-        pairs = sources.personal_pairs(options.video)
+        train, validation, plate = sources.personal_pairs(options.video)
     else:
-        pairs = load_pairs(options.data) if options.data else sources.general_pairs([], [], 8, 0)
-    _run(options, configs, lambda group: generator_training(group[0], *pairs, sharding, start), MEMORY_SETTINGS)
+        train, validation = load_pairs(options.data) if options.data else sources.general_pairs([], [], 8, 0)
+    _run(
+        options,
+        configs,
+        lambda group: generator_training(group[0], train, validation, sharding, start, plate),
+        MEMORY_SETTINGS,
+    )
+
+
+def hands(options: Namespace) -> None:
+    """Train the GAN that draws hands."""
+    configs, sharding = _begin(options, "hands", HandsConfig)
+    from jaxanim.data.hands.sources import hand_crops
+    from jaxanim.train.generator.hands import MEMORY_SETTINGS, hands_training
+
+    crops = cache(partial(hand_crops, options.data))
+    _run(options, configs, lambda group: hands_training(group[0], *crops(group[0].renders), sharding), MEMORY_SETTINGS)
 
 
 def train_parser(options: Namespace) -> None:

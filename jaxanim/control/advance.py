@@ -6,6 +6,7 @@ from flax import struct
 from jaxtyping import Float
 
 from jaxanim.arrays import AnyArray
+from jaxanim.control.acting import ActingCue
 from jaxanim.control.goal import Goal
 from jaxanim.control.policy import Character, Policy, Portrait, motor_torque, observe
 from jaxanim.control.push import Load, joint_torque
@@ -19,6 +20,7 @@ class Cue(struct.PyTreeNode):
     load: Load
     noise: Float[AnyArray, "*batch dof"]
     """Standard normal to sample the policy, as the paper does; zero to take its mean."""
+    acting: ActingCue | None = None
 
 
 def actuate(

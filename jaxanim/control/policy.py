@@ -11,6 +11,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray, flat, length, total
+from jaxanim.control.acting import Acting
 from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
@@ -51,6 +52,8 @@ class Character(struct.PyTreeNode):
     mean_action: Float[AnyArray, "*batch dof"]
     policy_memory: Float[AnyArray, "*batch memory"]
     """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
+    acting: Acting | None = None
+    """The hands and the head, in a video. Physics does without them."""
 
     @classmethod
     def still(cls, state: State, portrait: Portrait) -> "Character":

@@ -3,47 +3,63 @@
 import contextlib
 import itertools
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import jax
 import numpy as np
 
+from jaxanim.arrays import AnyArray, singles, take
 from jaxanim.data.pairs import Pairs, warped
 from jaxanim.data.synthetic import mannequin
+from jaxanim.data.true_poses import true_poses
 from jaxanim.data.video_pairs import Crop, Shot
 from jaxanim.errors import InputError
 from jaxanim.formats.video import read_timed
 from jaxanim.motion.body import FULL, UPPER
 from jaxanim.picture.generator import SIDE
+from jaxanim.picture.hand_generator import HandGenerator
 from jaxanim.picture.pixels import pack_pixels, rgb
+from jaxanim.picture.rig import Pose, Rig, plain_pose
 from jaxanim.rig.cut.fill import smooth_fill
 from jaxanim.rig.marks import SIDES
 from jaxanim.rig.person import Person
-from jaxanim.rig.raster import grow, unit
+from jaxanim.rig.plate import with_plate
+from jaxanim.rig.raster import Picture, grow, unit
 
 SHOT_FRAMES = 120
 """Of a video, that are paired with each other."""
 _SPANS = (2.4, 5.4)
 """The crop's side in torso lengths: from a close-up to the widest window that `animate` uses."""
+_FRAMES_PER_CROP = 5
+_plain = jax.jit(plain_pose)
+_shipped_hands = cache(HandGenerator.load)
 
 
-def from_video(seed: int, path: Path, first: int, personal: bool) -> list[Pairs]:
+def _posed(rig: Rig, keypoints: np.ndarray, depth: AnyArray) -> Pose:
+    return jax.device_get(_plain(rig, singles(keypoints), singles(depth)))
+
+
+def from_video(seed: int, path: Path, first: int, personal: bool, plate: Picture | None = None) -> list[Pairs]:
     """Frames of one shot, each moved to the poses of others. The camera must be fixed."""
     rng, made = np.random.default_rng(seed), []
     shot = Shot.of(UPPER, itertools.islice(read_timed(path), first, first + SHOT_FRAMES))
-    count = len(shot.times)
+    count, pelvis = len(shot.frames), shot.film.points[:, 0, :2]
     for source in [0, count - 1] if personal else np.linspace(0, count - 1, 5).astype(int).tolist():
         with contextlib.suppress(InputError):  # a frame that could not be animated is no source
-            person = Person.from_photo(shot.frames[source])
-            poses = shot.poses_of(person, source)
+            person = with_plate(Person.from_photo(shot.frames[source]), plate)
             # The warp moves only the upper body, so a person who has walked off is no target.
-            near = np.flatnonzero(np.linalg.norm(poses[:-1, 0] - poses[source, 0], axis=-1) < 0.25 * person.marks.torso)
-            for frame in rng.permutation(near)[: count // 4]:
+            near = np.flatnonzero(np.linalg.norm(pelvis[:-1] - pelvis[source], axis=-1) < 0.25 * person.marks.torso)
+            chosen = rng.permutation(near)[: count // 4]
+            for frames in np.array_split(chosen, len(chosen) // _FRAMES_PER_CROP + 1):
                 crop = Crop.around(person.marks, rng.uniform(*_SPANS))
                 if personal or rng.random() < 0.4:  # or as much of it as the video shows
                     crop = Crop.around(person.marks, 3.0, inside=True).widened(1 + 0.7 * rng.random() ** 3)
-                both = slice(frame, frame + 2)
-                real = [crop.picture(picture) for picture in shot.frames[both]]
-                made.append(Pairs.of("video", crop.rig(person, UPPER), crop(poses[both]), shot.depths[both], real))
+                rig = crop.rig(person, UPPER)
+                poses = true_poses(shot.film, source, person.cutout(UPPER), rig, crop)
+                for both in np.column_stack([frames, frames + 1]):
+                    real = [crop.picture(shot.frames[frame]) for frame in both]
+                    made.append(Pairs.of("video", rig, [take(poses, frame) for frame in both], real, _shipped_hands()))
     return made
 
 
@@ -61,13 +77,20 @@ def there_and_back(rng: np.random.Generator, person: Person) -> Pairs:
             away[tip] = points[UPPER.joints[tip]] = away[base] + size * direction
         points[f"{side}_hand"] = away[end] + 0.16 * marks.torso * unit(away[end] - away[middle])
     flat = np.zeros(len(home), np.float32)
-    given, covered = map(np.asarray, warped(rig.replace(depth=flat), away, flat))
+    given, covered = map(np.asarray, warped(level := rig.replace(depth=flat), None, _posed(level, away, flat)))
     moved = replace(
-        marks, points=points, depth=dict.fromkeys(marks.depth, 0.0), fingers={}, mask=covered, hidden=(), parsing=None
+        marks,
+        points=points,
+        depth=dict.fromkeys(marks.depth, 0.0),
+        fingers={},
+        mask=covered,
+        hidden=(),
+        parsing=None,
+        face=None,
     )
     again = Person(np.ascontiguousarray(given[..., :3]), replace(moved, exact=False), np.asarray(rgb(rig.background)))
     rig = Crop(1.0, (0, 0)).rig(again, UPPER).replace(depth=rig.depth)
-    return Pairs.of("photo", rig, home[None], np.asarray(rig.depth)[None], [crop.picture(person.photo)])
+    return Pairs.of("photo", rig, [_posed(rig, home, rig.depth)], [crop.picture(person.photo)])
 
 
 def _moved_to(rng: np.random.Generator, source: Person, target: Person) -> Pairs:
@@ -78,7 +101,7 @@ def _moved_to(rng: np.random.Generator, source: Person, target: Person) -> Pairs
     empty = smooth_fill(real, ~grow(crop.picture(target.marks.mask) > 0.3, 2)).round().astype(np.uint8)
     rig = rig.replace(background=pack_pixels(empty, np.zeros(real.shape[:2])))
     pose = crop(target.cutout(UPPER).keypoints())
-    return Pairs.of("stills", rig, pose[None], target.marks.depths(UPPER)[None], [real])
+    return Pairs.of("stills", rig, [_posed(rig, pose, target.marks.depths(UPPER))], [real])
 
 
 def from_photos(seed: int, paths: list[Path]) -> list[Pairs]:
@@ -120,9 +143,6 @@ def synthetic(seed: int, moves: int = 4) -> list[Pairs]:
         real, marks = zip(*map(model.photograph, frames), strict=True)
         poses = crop(np.stack([frame.keypoints(body) for frame in marks]))
         poses += ~limbs * (rig.keypoints - crop(truth.keypoints(body)))
-        made.append(
-            Pairs.of(
-                "synthetic", rig, poses, np.stack([frame.depths(body) for frame in marks]), [*map(crop.picture, real)]
-            )
-        )
+        posed = [_posed(rig, pose, frame.depths(body)) for pose, frame in zip(poses, marks, strict=True)]
+        made.append(Pairs.of("synthetic", rig, posed, [*map(crop.picture, real)]))
     return made

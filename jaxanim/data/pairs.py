@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Int, UInt8
 
-from jaxanim.arrays import AnyArray, singles
 from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, staged
-from jaxanim.picture.draw import generator_input, layers
-from jaxanim.picture.generator import BARED, LIMBS, SIDE
-from jaxanim.picture.rig import Rig, coverage
+from jaxanim.picture.draw import layers
+from jaxanim.picture.generator import BARED, CHANNELS, LIMBS, SIDE
+from jaxanim.picture.hand_generator import HandGenerator
+from jaxanim.picture.repair import generator_input
+from jaxanim.picture.rig import Pose, Rig, coverage
 from jaxanim.rig.raster import Picture
 
-VERSION = 1
+VERSION = 2
 KINDS = {"video": 0.06, "stills": 0.02, "photo": 0.34, "synthetic": 0.58}
 """Where pairs come from, and each source's share of a batch.
 
@@ -28,16 +29,16 @@ _SPOTS = 16
 
 
 @jax.jit
-def warped(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> tuple[Array, Array]:
+def warped(rig: Rig, hands: HandGenerator | None, pose: Pose) -> tuple[Array, Array]:
     """The generator's input as bytes, and how much of each pixel the person covers."""
-    canvas = layers(rig, keypoints, depth)
-    given = jax.numpy.round(255 * generator_input(rig, keypoints, canvas)).astype(np.uint8)
+    canvas = layers(rig, hands, pose)
+    given = jax.numpy.round(255 * generator_input(rig, pose, canvas)).astype(np.uint8)
     return given, jax.numpy.maximum(*coverage(canvas))
 
 
 @dataclass(frozen=True)
 class Pairs:
-    pictures: UInt8[np.ndarray, "pair 256 256 12"]
+    pictures: UInt8[np.ndarray, "pair 256 256 15"]
     """The generator's input, then the real picture."""
     kinds: Int[np.ndarray, "pair"]
     go_on: Bool[np.ndarray, "pair"]
@@ -47,12 +48,13 @@ class Pairs:
     """The row and column of the head, and of some pixels that the generator may paint."""
 
     @classmethod
-    def of(cls, kind: str, rig: Rig, poses: np.ndarray, depths: np.ndarray, real: Sequence[Picture]) -> "Pairs":
+    def of(
+        cls, kind: str, rig: Rig, poses: Sequence[Pose], real: Sequence[Picture], hands: HandGenerator | None = None
+    ) -> "Pairs":
         """From consecutive frames, all in the rig's window."""
-        given = [
-            np.asarray(warped(rig, singles(pose), singles(depth))[0]) for pose, depth in zip(poses, depths, strict=True)
-        ]
-        faces = np.round(poses[:, rig.body.joints.index("head"), ::-1]).clip(0, SIDE - 1).astype(int)
+        given = [np.asarray(warped(rig, hands, pose)[0]) for pose in poses]
+        heads = [pose.keypoints[rig.body.joints.index("head"), ::-1] for pose in poses]
+        faces = np.round(heads).clip(0, SIDE - 1).astype(int)
         moved = [
             np.vstack([np.argwhere(np.maximum(inputs[..., LIMBS], inputs[..., BARED]) > 127), faces[0]])
             for inputs in given
@@ -86,8 +88,14 @@ def save_pairs(folder: Path, train: Pairs, validation: Pairs) -> None:
                 np.save(draft / f"{name}.{field}.npy", values)
 
 
+def _widened(pairs: Pairs) -> Pairs:
+    """Version 1 has no drawing of hands and face, so that is left blank."""
+    stored = pairs.pictures.shape[-1] - 3
+    return replace(pairs, pictures=np.insert(pairs.pictures, [stored] * (CHANNELS - stored), 0, axis=-1))
+
+
 def load_pairs(folder: Path) -> tuple[Pairs, Pairs]:
-    read_label(folder / "pairs.json", "pairs", VERSION, remedy="`jaxanim pairs`")
+    label = read_label(folder / "pairs.json", "pairs", VERSION, remedy="`jaxanim pairs`")
     try:
         train, validation = (
             Pairs(*(np.asarray(np.load(folder / f"{name}.{field.name}.npy", mmap_mode="r")) for field in fields(Pairs)))
@@ -95,4 +103,4 @@ def load_pairs(folder: Path) -> tuple[Pairs, Pairs]:
         )
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{folder} has missing or damaged arrays. Make it again.") from error
-    return train, validation
+    return (train, validation) if label["version"] == VERSION else (_widened(train), _widened(validation))

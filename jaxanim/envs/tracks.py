@@ -71,7 +71,7 @@ def _misjudge(
     doubt = (rng.exponential(1.2, len(angles)) - 0.2).clip(0, 4)
 
     def blur(values: AnyArray, spread: np.ndarray | float) -> np.ndarray:
-        return (values + (doubt * (spread * rng.normal(size=values.shape)).T).T).astype(np.float32)
+        return singles(values + (doubt * (spread * rng.normal(size=values.shape)).T).T)
 
     camera = figure.camera.replace(yaw=blur(figure.camera.yaw, 0.15), nearness=blur(figure.camera.nearness, 0.05))
     guessed = Figure(blur(figure.scales, 0.3 * body.of_bones("variation")).clip(0.4), camera)

@@ -11,23 +11,26 @@ import numpy as np
 from jaxtyping import UInt8
 
 from jaxanim.algorithm import Models
-from jaxanim.arrays import singles
+from jaxanim.arrays import singles, take
+from jaxanim.data.true_poses import true_poses
 from jaxanim.data.video_pairs import Crop, Shot
+from jaxanim.evaluate.lpips import LPIPS
 from jaxanim.formats.video import frame_rate, read_timed
+from jaxanim.picture.draw import Generators
 from jaxanim.picture.generator import SIDE
 from jaxanim.rig.person import Person
+from jaxanim.rig.plate import with_plate
 from jaxanim.rig.raster import sample
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.scene.moves import Track
 from jaxanim.scene.scene import Scene
-from jaxanim.train.generator.lpips import LPIPS
 from jaxanim.video.chunks import draw_chunks
 from jaxanim.video.video import Video
 
 CROP_TORSOS = 3.0
 METHODS = {
     "": "generator",
-    "_layers": "layers alone",
+    "_layers": "no generator",
     "_wrists": "wrist paths only",
     "_frozen": "frozen frame",
 }
@@ -81,22 +84,20 @@ def compare(models: Models, clip: Path, seconds: float, sharding: Sharding) -> C
     """Over the clip's first `seconds`, leaving out frames in which nobody is found."""
     fps, body = frame_rate(clip), models.dynamics.body
     shot = Shot.of(body, itertools.takewhile(lambda timed: timed[0] < seconds, read_timed(clip)))
-    person, times = Person.from_photo(shot.frames[0]), shot.times - shot.times[0]
-    crop, poses = (
-        Crop.around(person.marks, CROP_TORSOS * (1 + body.grounded.any()), inside=True),
-        shot.poses_of(person, 0),
-    )
-    paths = (np.column_stack([times, poses[:, end]]) for end in body.effector_index)
-    video = Video(person, Scene(Track(*paths), seconds=times[-1] + 2 / fps, fps=fps), models, sharding)
-    numbers, real = np.round(times * fps).astype(int), np.stack([crop.picture(frame) for frame in shot.frames])
+    person, times = with_plate(Person.from_photo(shot.frames[0]), models.generators.plate), shot.film.times
+    crop, times = Crop.around(person.marks, CROP_TORSOS * (1 + body.grounded.any()), inside=True), times - times[0]
+    rig, real = crop.rig(person, body), np.stack([crop.picture(frame) for frame in shot.frames])
+    poses = true_poses(shot.film, 0, person.cutout(body), rig, crop)
+    paths = (np.column_stack([times, crop.inverse(np.asarray(poses.keypoints[:, end]))]) for end in body.effector_index)
+    video = Video(person, Scene(Track(*paths), seconds=times[-1] + 2 / fps, fps=fps, still=True), models, sharding)
+    moved = take(video.frame_poses(), np.round(times * fps).astype(int))
     given = {
-        "": (models.generator, poses, shot.depths),
-        "_layers": (None, poses, shot.depths),
-        "_wrists": (models.generator, video.poses[numbers], video.depths[numbers]),
+        "": (models.generators, poses),
+        "_layers": (Generators(), poses),
+        "_wrists": (models.generators, moved.replace(keypoints=crop(np.asarray(moved.keypoints)))),
     }
-    rig = crop.rig(person, body)
     drawn = {
-        suffix: draw_chunks(generator, rig.replace(depth=singles(depths[0])), crop(keypoints), depths, sharding)
-        for suffix, (generator, keypoints, depths) in given.items()
+        suffix: draw_chunks(generators, rig.replace(depth=singles(frames.depth[0])), frames, sharding)
+        for suffix, (generators, frames) in given.items()
     }
     return Comparison(real, drawn | {"_frozen": np.broadcast_to(real[0], real.shape)}, fps)

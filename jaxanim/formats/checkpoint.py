@@ -95,6 +95,12 @@ def steps_of(run: Path) -> dict[int, Path]:
     return {step: path for step, path in step_folders(run).items() if (path / LABEL).is_file()}
 
 
+def kind_of(path: Path | str) -> str:
+    """Of a generator's checkpoint or run."""
+    folder = [Path(path), *steps_of(Path(path)).values()][-1]
+    return str(read_label(folder / LABEL, "checkpoint", VERSION, remedy="`jaxanim train generator`")["kind"])
+
+
 def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None = None) -> Checkpoint:
     """The shipped checkpoint of this kind and body, unless `path` names another, which must be for that body."""
     folder = shipped(kind if body in (None, "upper") else f"{kind}_{body}") if path is None else Path(path)

@@ -6,7 +6,7 @@ import lzma
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -119,3 +119,21 @@ def staged(path: Path, folder: bool = False, replace: bool = False) -> Iterator[
         elif path.exists():
             shutil.copymode(path, draft)  # a private file stays private
         os.replace(draft, path)
+
+
+def _visible(folder: Path) -> list[Path]:
+    """The files below it but hidden ones, such as the `._clip.mp4` that macOS leaves beside a clip."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(file for file in files if not any(part[0] == "." for part in file.relative_to(folder).parts))
+
+
+def files_in(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[tuple[Path, Path]]:
+    """Each with its group: the subfolder that holds it, which is taken to show one person, or else itself."""
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist. Check the path.")
+    found = [(path, file) for path in paths for file in ([path] if path.is_file() else _visible(path))]
+    return [
+        (file if path in (file, file.parent) else file.parent, file)
+        for path, file in found
+        if file.suffix.lower() in suffixes
+    ]

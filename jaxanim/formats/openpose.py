@@ -1,8 +1,9 @@
-"""Poses in OpenPose's 18-point COCO layout, as JSON and as the drawing that pose-guided diffusion models take."""
+"""Poses in OpenPose's 18-point COCO layout with face and hands, as JSON and as DWPose draws them."""
 
 import colorsys
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -46,24 +47,45 @@ _BONES = (
     (15, 17),
 )
 _COLOURS = 255 * np.array([colorsys.hsv_to_rgb(number / len(JOINTS), 1, 1) for number in range(len(JOINTS))])
-Skeletons = Float[np.ndarray, "frame 18 2"]
-"""NaN where a joint is unknown."""
+HAND_BONES = np.array([(0 if tip % 4 == 1 else tip - 1, tip) for tip in range(1, 21)])
+_FINGER_COLOURS = 255 * np.array([colorsys.hsv_to_rgb(tip / 20, 1, 1) for tip in range(20)])
+_KNUCKLE_BLUE, _FACE_WHITE = (0, 0, 255), (255, 255, 255)
 
 
-def skeletons(joints: Mapping[str, np.ndarray], torso: float) -> Skeletons:
-    """From points or paths by name. The face is a frontal one, tilted with the head."""
+@dataclass(frozen=True)
+class Skeleton:
+    """Under OpenPose's names. NaN where a point is unknown."""
+
+    pose: Float[np.ndarray, "18 2"]
+    face: Float[np.ndarray, "70 2"]
+    hand_left: Float[np.ndarray, "21 2"]
+    hand_right: Float[np.ndarray, "21 2"]
+
+    def shown(self, size: tuple[int, int]) -> dict[str, Float[np.ndarray, "_ 2"]]:
+        """Each part, with NaN outside the picture too."""
+        return {
+            name: np.where(((points >= 0) & (points < size)).all(axis=1, keepdims=True), points, np.nan)
+            for name, points in vars(self).items()
+        }
+
+
+def body_points(joints: Mapping[str, np.ndarray], torso: float) -> Float[np.ndarray, "frame 18 2"]:
+    """From points or paths by name. What they lack of the face is a frontal one's, tilted with the head."""
     down = joints["neck"] - joints["head"]
     down = down / np.linalg.norm(down, axis=-1, keepdims=True).clip(1e-6)
     face = {name: joints["head"] + torso * (x * down[:, ::-1] * [1, -1] + y * down) for name, (x, y) in _FACE.items()}
-    return np.stack([np.broadcast_to({**joints, **face}.get(name, np.nan), down.shape) for name in JOINTS], axis=1)
+    return np.stack([np.broadcast_to({**face, **joints}.get(name, np.nan), down.shape) for name in JOINTS], axis=1)
 
 
-def write_openpose(path: Path, poses: Iterable[Float[np.ndarray, "18 2"]], size: tuple[int, int]) -> None:
+def write_openpose(path: Path, poses: Iterable[Skeleton], size: tuple[int, int]) -> None:
     """A .json file holds a list of frames. A name with no suffix becomes a folder with a file for each."""
 
-    def frame(pose: np.ndarray) -> str:
-        rows = np.where(np.isnan(pose[:, :1]), 0, np.column_stack([pose.astype(float).round(2), np.ones(len(pose))]))
-        people = [{"pose_keypoints_2d": rows.ravel().tolist()}]
+    def rows(points: np.ndarray) -> list[float]:
+        sure = np.column_stack([points.astype(float).round(2), np.ones(len(points))])
+        return np.where(np.isnan(points[:, :1]), 0, sure).ravel().tolist()
+
+    def frame(pose: Skeleton) -> str:
+        people = [{f"{name}_keypoints_2d": rows(points) for name, points in pose.shown(size).items()}]
         return json.dumps({"version": 1.3, "people": people, "canvas_width": size[0], "canvas_height": size[1]})
 
     with staged(path, folder=not path.suffix) as draft:
@@ -77,18 +99,30 @@ def write_openpose(path: Path, poses: Iterable[Float[np.ndarray, "18 2"]], size:
                 (draft / f"{number:012d}_keypoints.json").write_text(frame(pose))
 
 
-def draw_skeleton(pose: Float[np.ndarray, "18 2"], size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
+def draw_skeleton(skeleton: Skeleton, size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
     frame, radius = np.zeros((size[1], size[0], 3), np.uint8), max(max(size) / 128, 1)
-    known = (np.abs(pose) < 1e5).all(axis=1)
-    for colour, (a, b) in zip(_COLOURS, _BONES, strict=False):
-        if known[a] and known[b]:
-            x, y = pose[b] - pose[a]
+
+    def oval(start: np.ndarray, end: np.ndarray, width: float, colour: Iterable[float]) -> None:
+        """Between two points, or about one."""
+        x, y = end - start
+        if np.isfinite(x):
             box = (
-                ((pose[a] + pose[b]) / 2).tolist(),
-                (float(np.hypot(x, y)), 2 * radius),
+                ((start + end) / 2).tolist(),
+                (max(float(np.hypot(x, y)), width), width),
                 float(np.degrees(np.arctan2(y, x))),
             )
-            cv2.ellipse(frame, box, (0.6 * colour).tolist(), -1, cv2.LINE_AA)
-    for colour, point in zip(_COLOURS[known], pose[known], strict=True):
-        cv2.ellipse(frame, (point.tolist(), (2 * radius, 2 * radius), 0), colour.tolist(), -1, cv2.LINE_AA)
+            cv2.ellipse(frame, box, [float(level) for level in colour], -1, cv2.LINE_AA)
+
+    pose, face, *hands = skeleton.shown(size).values()
+    for colour, (a, b) in zip(_COLOURS, _BONES, strict=False):
+        oval(pose[a], pose[b], 2 * radius, 0.6 * colour)
+    for colour, point in zip(_COLOURS, pose, strict=True):
+        oval(point, point, 2 * radius, colour)
+    for hand in hands:
+        for colour, (a, b) in zip(_FINGER_COLOURS, HAND_BONES, strict=True):
+            oval(hand[a], hand[b], radius / 2, colour)
+        for point in hand:
+            oval(point, point, 0.75 * radius, _KNUCKLE_BLUE)
+    for point in face:
+        oval(point, point, radius / 2, _FACE_WHITE)
     return frame

@@ -88,7 +88,7 @@ def _mmpose(arrays: dict[str, Any]) -> Named:
     for video, rows in videos.items():
         frames = np.array(sorted(rows))
         for part in np.split(frames, np.flatnonzero(np.diff(frames) > _LARGEST_STEP) + 1):
-            chosen, step = [rows[frame] for frame in part], np.median(np.diff(part)) if len(part) > 1 else 1
+            chosen, step = [rows[frame] for frame in part.tolist()], np.median(np.diff(part)) if len(part) > 1 else 1
             take, _, camera = video.partition(".")
             recording = Recording(
                 H36M_JOINTS, positions[chosen], H36M_FPS / float(step), views=(View(keypoints[chosen]),)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from jaxanim.errors import InputError
 
-Model = TypeVar("Model", bound=BaseModel)
 File = Annotated[
     str,
     Field(min_length=1, pattern=r"^[^\x00]*$"),
@@ -42,7 +41,7 @@ def _place(parts: Sequence[str | int]) -> str:
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in named).lstrip(".")
 
 
-def parsed(model: type[Model], values: object) -> Model:
+def parsed[Model: BaseModel](model: type[Model], values: object) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -157,9 +157,9 @@ def _outlasts(path: Path, seconds: float) -> bool:
 
 
 def _tone_mapper(first: "VideoFrame") -> Callable[["VideoFrame"], "VideoFrame"]:
-    import av
+    from av.filter import Graph
 
-    graph = av.filter.Graph()
+    graph = Graph()
     source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=Fraction(1))
     graph.link_nodes(source, graph.add("scale", _TO_SDR), graph.add("format", "rgb24"), graph.add("buffersink"))
 
@@ -174,7 +174,7 @@ def _viewer(first: "VideoFrame", width: int) -> Callable[["VideoFrame"], Frame]:
     """Shows frames like this one as a player does: in standard range, this wide, then turned and mirrored."""
     tone_map = _tone_mapper(first) if first.color_trc in HDR_TRANSFERS else lambda frame: frame
     matrix = first.side_data.get("DISPLAYMATRIX")
-    (xx, xy), (yx, yy) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2] if matrix else np.eye(2)
+    xx, xy, _, yx, yy, *_ = np.frombuffer(bytes(matrix), np.int32).tolist() if matrix else (1, 0, 0, 0, 1)
     turned, height = abs(xy) > abs(xx), first.height
     across, down = (-1 if part < 0 else 1 for part in ((yx, xy) if turned else (xx, yy)))
 

@@ -10,7 +10,7 @@ from flax import struct
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, Tree, flat, stack, take
+from jaxanim.arrays import AnyArray, flat, stack, take
 from jaxanim.motion import posture
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Camera, Figure
@@ -27,7 +27,7 @@ SYMMETRY_SPREAD = 0.03
 """Left and right bones agree in length to about this share."""
 
 
-def least_squares(residuals: Callable[[Tree], Array], guess: Tree, iterations: int) -> tuple[Tree, Array]:
+def least_squares[Tree](residuals: Callable[[Tree], Array], guess: Tree, iterations: int) -> tuple[Tree, Array]:
     """Levenberg-Marquardt over any pytree. Returns the solution and its sum of squares."""
     start, unravel = ravel_pytree(guess)
 
@@ -51,7 +51,7 @@ def least_squares(residuals: Callable[[Tree], Array], guess: Tree, iterations: i
     return unravel(values), cost
 
 
-def best_of(residuals: Callable[[Tree], Array], guesses: Tree, iterations: int) -> Tree:
+def best_of[Tree](residuals: Callable[[Tree], Array], guesses: Tree, iterations: int) -> Tree:
     """The best of several searches; every array in `guesses` has a leading axis over them."""
     solutions, costs = jax.vmap(partial(least_squares, residuals, iterations=iterations))(guesses)
     return take(solutions, jnp.argmin(costs))
@@ -72,7 +72,7 @@ def varied_poses(body: Body) -> Float[np.ndarray, "guess dof"]:
     return poses
 
 
-def follow(
+def follow[Tree](
     body: Body,
     misfit: Callable[[Array, Tree], Array],
     start: Float[AnyArray, "dof"],
@@ -94,6 +94,11 @@ def follow(
         return angles, angles
 
     return jax.lax.scan(advance, jnp.asarray(start), targets)[1]
+
+
+def swell(nearer: Float[AnyArray, "..."]) -> Float[Array, "..."]:
+    """How much larger something looks once it has come this many torso lengths nearer."""
+    return 1 + PHOTO_NEARNESS * jnp.clip(nearer, -1, 1.2)
 
 
 class Sighting(struct.PyTreeNode):

@@ -99,7 +99,7 @@ class PlainModel(nn.Module):
         assert state.memory.hidden is not None
         given = flat(2 * state.pose, state.change / sizes.change, torque / sizes.torque, figure.camera.yaw)
         features = nn.silu(nn.Dense(self.width)(given))
-        cell, output = nn.OptimizedLSTMCell(self.width)(tuple(state.memory.hidden), features)
+        cell, output = nn.OptimizedLSTMCell(self.width)((state.memory.hidden[0], state.memory.hidden[1]), features)
         features = nn.silu(nn.Dense(self.width)(flat(output, features)))
         kick = sizes.change * nn.Dense(state.pose.size, kernel_init=_ZERO)(features).reshape(-1, 2)
         pose = jnp.clip(state.pose + 0.5 * state.change + kick, -4, 4)

@@ -6,8 +6,9 @@ from typing import Any, cast
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
 
 from jaxanim.arrays import AnyArray, settled, smoothstep, total
 from jaxanim.config import GeneratorConfig
@@ -15,12 +16,15 @@ from jaxanim.formats.checkpoint import open_checkpoint
 
 SIDE = 256
 """The generator's resolution; larger windows are shrunk to it, and its correction is enlarged."""
-CHANNELS = 9
-"""Its input, each from 0 to 1: the layers (3), the pose drawing (3), and the three masks below."""
+CHANNELS = 12
+"""Its input, each from 0 to 1: the layers (3), the body's drawing (3), the masks below, and hands and face (3)."""
+_FIRST_CHANNELS, _CELL = 9, 4
+"""The channels of one that was stored before it saw hands and faces; and the side of the cells that it reads."""
 DRAWING = slice(3, 6)
-LIMBS, BARED, PERSON = 6, 7, 8
-"""Limbs that have moved; the paint where they were; and the trunk, once anything has moved."""
-Given = Float[AnyArray, "*batch height width 9"]
+LIMBS, BARED, PERSON, FINGERS = 6, 7, 8, 9
+"""Limbs that have moved; the paint where they were; the trunk, once anything has moved; and drawn hands."""
+_IS_DRAWING = np.repeat([False, True, False, True], 3)
+Given = Float[AnyArray, "*batch height width 12"]
 Pictures = Float[Array, "*batch height width 3"]
 
 
@@ -31,7 +35,7 @@ def fold(image: Array, factor: int) -> Array:
     return cells.swapaxes(-3, -2).reshape(*batch, height // factor, width // factor, -1)
 
 
-def _unfold(image: Array, factor: int) -> Array:
+def unfold(image: Array, factor: int) -> Array:
     *batch, height, width, _ = image.shape
     cells = image.reshape(*batch, height, width, factor, -1)
     return cells.swapaxes(-3, -2).reshape(*batch, height * factor, width * factor, -1)
@@ -69,14 +73,14 @@ class UNet(nn.Module):
             return features
 
         given = settled(given)
-        levels = [refine(nn.Dense(self.width, dtype=self.dtype)(fold(2 * given - 1, 4)))]
+        levels = [refine(nn.Dense(self.width, dtype=self.dtype)(fold(2 * given - 1, _CELL)))]
         for width, times in ((self.width * 3 // 2, 1), (self.width * 2, 1), (self.width * 3, 2)):
             levels.append(refine(dense(fold(levels[-1], 2), width), times))
         features = levels.pop()
         for skip, times in zip(reversed(levels), (2, 2, 1), strict=True):
-            features = refine(skip + _unfold(dense(features, 4 * skip.shape[-1]), 2), times)
+            features = refine(skip + unfold(dense(features, 4 * skip.shape[-1]), 2), times)
         heads = dense(features, 16 * 5, kernel_init=nn.initializers.zeros)
-        heads = settled(_unfold(heads.astype(jnp.float32), 4))
+        heads = settled(unfold(heads.astype(jnp.float32), 4))
         layers = given[..., :3]
         if not tints:
             return (0.4 / 3) * layers * total(heads[..., n : n + 1] for n in range(3))
@@ -85,17 +89,31 @@ class UNet(nn.Module):
         return 0.2 * heads[..., :3] + heads[..., 3:4] * (near - layers) + heads[..., 4:] * (_blur(near, 2) - near)
 
 
+def widened(weights: AnyArray) -> AnyArray:
+    """A first layer that was stored without hands and face gives those no weight. Anything else stays as it is."""
+    if weights.shape[:-1] != (_CELL**2 * _FIRST_CHANNELS,):
+        return weights
+    cells = np.asarray(weights).reshape(_CELL**2, _FIRST_CHANNELS, -1)
+    return np.pad(cells, [(0, 0), (0, CHANNELS - _FIRST_CHANNELS), (0, 0)]).reshape(-1, weights.shape[-1])
+
+
 class Generator(struct.PyTreeNode):
     network: UNet = struct.field(pytree_node=False)
     params: dict[str, Any]
     paints: str = struct.field(pytree_node=False, default="limbs")
     sees: str = struct.field(pytree_node=False, default="layers")
+    fingers: bool = struct.field(pytree_node=False, default=False)
+    """Whether it was trained on a person's true fingers, and so may repaint hands."""
+    plate: UInt8[AnyArray, "height width 3"] | None = None
+    """The empty background of the video that it was trained on."""
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> "Generator":
         checkpoint = open_checkpoint("generator", path)
         config = GeneratorConfig(**checkpoint.label["config"])
-        return cls(UNet(config.width), checkpoint.arrays()["params"], config.paints, config.sees)
+        arrays, fingers = checkpoint.arrays(), checkpoint.label.get("fingers", False)
+        arrays["params"]["Dense_0"] = jax.tree.map(widened, arrays["params"]["Dense_0"])
+        return cls(UNet(config.width), arrays["params"], config.paints, config.sees, fingers, arrays.get("plate"))
 
     def licence(self, given: Given) -> Float[Array, "*batch height width 1"]:
         """Where it may paint: inside the person, about moved limbs and what they bared, so a face stays the photo's.
@@ -113,7 +131,7 @@ class Generator(struct.PyTreeNode):
         """What to add to the layers."""
         seen = jnp.asarray(given)
         if self.sees == "pose":  # it paints on grey
-            seen = jnp.full_like(seen, 0.5).at[..., DRAWING].set(seen[..., DRAWING])
+            seen = jnp.where(_IS_DRAWING.reshape((1,) * (seen.ndim - 1) + (-1,)), seen, 0.5)
         # One that does not know the person would smear patterns, and tint sleeves with the colour of skin.
         change = cast(Array, self.network.apply({"params": self.params}, seen, tints=self.paints == "person"))
         return settled(self.licence(given) * (change + (seen - given)[..., :3]))

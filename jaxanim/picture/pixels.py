@@ -50,8 +50,8 @@ def lookup(textures: UInt32[AnyArray, "layer side side"], layer: Int[Array, ""] 
     return [mix(mix(a, b, right), mix(c, d, right), down) for a, b, c, d in zip(*corners, strict=True)]
 
 
-def mix(start: AnyArray | float, end: AnyArray | float, share: Array) -> Array:
-    return share * (end - start) + start
+def mix(start: AnyArray | float, end: AnyArray | float, share: AnyArray) -> Array:
+    return jnp.asarray(share) * (end - start) + start
 
 
 def grid(side: int) -> tuple[Array, Array]:

@@ -17,6 +17,12 @@ def rotation(source: AnyArray, target: AnyArray) -> Float[Array, "2 2"]:
     return jnp.array([[cosine, -sine], [sine, cosine]])
 
 
+def rotated(vector: AnyArray, angle: AnyArray) -> Float[Array, "2"]:
+    """Clockwise on screen."""
+    sine, cosine = jnp.sin(angle), jnp.cos(angle)
+    return jnp.stack([cosine * vector[0] - sine * vector[1], sine * vector[0] + cosine * vector[1]])
+
+
 def turned(matrix: Array, vector: AnyArray) -> Array:
     return jnp.sum(matrix * vector[None], axis=1)
 

@@ -1,17 +1,30 @@
 """A person's layers as the device holds them, and the canvas that they are painted on."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
-from jaxanim.arrays import AnyArray, length, smoothstep
+from jaxanim.arrays import AnyArray, length, smoothstep, total
 from jaxanim.motion.body import Body
+from jaxanim.motion.expression import Expression, carried_swing
+from jaxanim.picture.capsules import Skin
 from jaxanim.picture.pixels import Channels, pack, pack_pixels
 
 INVENTED = 128
+_HAND_TORSOS, _HEAD_TORSOS = 0.3, 0.15
+"""How far a hand's edge, and a head's, moves for each radian."""
 TRUNK, HEAD, FIRST_PIECE = range(3)
 """Among the layers."""
+
+
+class Pose(struct.PyTreeNode):
+    keypoints: Float[AnyArray, "*frame joint 2"]
+    """In pixels."""
+    depth: Float[AnyArray, "*frame joint"]
+    """In torso lengths. It decides what covers what, and how large arms look."""
+    expression: Expression
 
 
 class Rig(struct.PyTreeNode):
@@ -19,7 +32,7 @@ class Rig(struct.PyTreeNode):
 
     body: Body = struct.field(pytree_node=False)
     textures: UInt32[AnyArray, "*batch layer side side"]
-    """The trunk, the head, three pieces for each limb, a spare for each hand, and what each hand holds."""
+    """The trunk, the head, three pieces for each limb, and what each hand holds."""
     bones: Float[AnyArray, "*batch layer 2 2"]
     """The base and tip of each one's bone, in its texture. The trunk's texture is the window itself."""
     extents: Float[AnyArray, "*batch layer 2 2"]
@@ -32,8 +45,13 @@ class Rig(struct.PyTreeNode):
     depth: Float[AnyArray, "*batch joint"]
     """Both in the photo."""
     knuckles: Float[AnyArray, "*batch effector 2"]
-    swaps: Float[AnyArray, "*batch effector"]
-    """How far a hand goes, in torso lengths, before its spare takes over."""
+    skins: Skin
+    """For each hand. Their pixels are in torso lengths."""
+    sleeved: Float[AnyArray, "*batch hand"]
+    face: Float[AnyArray, "*batch 70 2"]
+    turns: Float[AnyArray, "*batch"]
+    blinks: Float[AnyArray, "*batch"]
+    """1 if the head may turn, and if the eyes may move and shut; or 0."""
     holds: Bool[AnyArray, "*batch hand"]
     grips: Float[AnyArray, "*batch hand 2"]
     """Whether each hand holds something, and where on that thing."""
@@ -53,12 +71,26 @@ def with_rest(rig: Rig, window: UInt8[np.ndarray, "side side 3"]) -> Rig:
     return rig.replace(rest=pack_pixels(window, np.zeros(window.shape[:2], np.uint8)))
 
 
-def unrest(
-    rig: Rig, keypoints: Float[AnyArray, "joint 2"], low: float, high: float | np.ndarray
-) -> Float[Array, "joint"]:
-    """From 0 to 1 as either end of each keypoint's bone moves from `low` to `high` torso lengths."""
-    moves = length(keypoints - rig.keypoints) / rig.torso
-    return smoothstep(low, high, jnp.maximum(moves, moves[np.append(0, rig.body.parents)]))
+def plain_pose(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> Pose:
+    """With the photo's own face, and its own hands carried along."""
+    _, elbows, wrists = rig.body.limb_joints[:2].T
+    before, now = (
+        jnp.column_stack([points / rig.torso, depths])
+        for points, depths in ((rig.keypoints, rig.depth), (keypoints, depth))
+    )
+    was, has_become = (points[wrists] - points[elbows] for points in (before, now))
+    hands, distances = rig.knuckles[:2] - rig.keypoints[wrists], length((now - before)[wrists, :2])
+    swing = jax.vmap(carried_swing)(hands, was, has_become, distances)
+    return Pose(keypoints, depth, Expression.plain().replace(swing=swing))
+
+
+def unrest(rig: Rig, pose: Pose, low: float, high: float | np.ndarray) -> Float[Array, "joint"]:
+    """From 0 to 1 as each keypoint's bone, or the hand or head on it, moves from `low` to `high` torso lengths."""
+    moves, expression = length(pose.keypoints - rig.keypoints) / rig.torso, pose.expression
+    moves = jnp.maximum(moves, moves[np.append(0, rig.body.parents)])
+    hands = _HAND_TORSOS * jnp.maximum(expression.drawn, 2 * jnp.abs(jnp.sin(expression.swing / 2)))
+    moves = moves.at[rig.body.limb_joints[:2, 2]].max(hands)
+    return smoothstep(low, high, moves.at[rig.body.joints.index("head")].max(_HEAD_TORSOS * length(expression.head)))
 
 
 def coverage(canvas: AnyArray) -> tuple[Array, Array]:
@@ -75,3 +107,9 @@ def covered(colour: Channels, body: Array, limb: Array) -> Array:
 def outwards(body: Body) -> Float[np.ndarray, "effector"]:
     """The sign of x away from the body."""
     return np.sign(body.of_bones("offset")[body.limb_joints[:, 0] - 1, 0])
+
+
+def by_owner(rig: Rig, values: Float[Array, "joint"]) -> Float[Array, "side side"]:
+    """For each pixel, the value of the keypoint whose motion disturbs it."""
+    owner = jnp.asarray((rig.photo >> 24) & (INVENTED - 1))
+    return total(jnp.where(owner == joint, values[joint], 0) for joint in range(len(rig.body.joints)))

@@ -6,13 +6,17 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array, Float, UInt32
 
-from jaxanim.arrays import AnyArray, length, smoothstep
+from jaxanim.arrays import AnyArray, length, settled, smoothstep
+from jaxanim.motion.expression import HEAD_RANGE
+from jaxanim.picture.face import Relief, eyes_to_photo, with_eyes
+from jaxanim.picture.hand_generator import HandGenerator
 from jaxanim.picture.limbs import paint_limbs
-from jaxanim.picture.pixels import lookup, mix, paint, unpack
-from jaxanim.picture.plane import bone_frame, is_within, rotation, turned, unit
-from jaxanim.picture.rig import HEAD, TRUNK, Rig, coverage, covered, outwards
+from jaxanim.picture.pixels import Channels, lookup, mix, paint, unpack
+from jaxanim.picture.plane import bone_frame, is_within, rotated, rotation, turned, unit
+from jaxanim.picture.rig import HEAD, TRUNK, Pose, Rig, coverage, covered, outwards
 
 _SHRUG = np.array([-0.03, -0.09], np.float32)
 """How far a shoulder moves outwards and down, in torso lengths, when its arm is overhead."""
@@ -27,13 +31,13 @@ _NECK, _NECK_GIVE = 0.22, 0.035
 """In torso lengths: how far below the chin the head's motion reaches, and how far the neck stretches."""
 _STEADYING = 0.3
 """How much of the chest's direction is in the head's, whose own bone may point at the camera."""
-_HEAD_TURN = 0.38
-"""How far the middle of the face slides, in its own radii, as one shoulder goes a torso length behind the other."""
+_WITH_SHOULDERS = 0.5
+"""Radians that the head turns as one shoulder goes a torso length behind the other."""
 Map = Callable[[Array, Array], list[Array]]
 """From the x and y of pixels in the frame, to where they lie in the photo."""
 
 
-def _raised(rig: Rig, keypoints: Array, low: float, high: float) -> Float[Array, "effector 2"]:
+def _raised(rig: Rig, keypoints: AnyArray, low: float, high: float) -> Float[Array, "effector 2"]:
     """How much of its way from `low` to `high` below the shoulder each elbow has come, outwards and down."""
     roots, middles, _ = rig.body.limb_joints.T
     before, now = (
@@ -111,57 +115,98 @@ def _inverse(matrix: Float[Array, "2 2"]) -> Float[Array, "2 2"]:
     return jnp.array([[d, -b], [-c, a]]) / (a * d - b * c)
 
 
-def head_map(rig: Rig, keypoints: Array, depth: Array, by_trunk: Map, chest: Float[Array, "2 2"]) -> Map:
-    """Rigid down to the chin. Below that, the neck and long hair pass over to the trunk's map."""
-    names = rig.body.index("spine", "neck", "head", "left_shoulder", "right_shoulder")
-    (spine0, neck0, head0), (spine, neck, head) = rig.keypoints[names[:3]], keypoints[names[:3]]
-    to_chin = rig.bones[HEAD, 0] - rig.bones[HEAD, 1]
-    nod = rotation(head - neck + _STEADYING * (neck - spine), head0 - neck0 + _STEADYING * (neck0 - spine0))
-    # The head may stray only a little from where the neck would carry it.
-    carried = neck + turned(_inverse(chest), head0 + to_chin - neck0) - turned(nod.T, to_chin)
-    head = carried + (head - carried) * jnp.minimum(_NECK_GIVE * rig.torso / length(head - carried), 1)
-    # It turns with the shoulders, and a little the way that it tilts. Its middle slides; its outline stays.
-    twist = (depth - rig.depth)[names[3:]]
-    turn = length(to_chin) * _HEAD_TURN * jnp.clip(twist[0] - twist[1] + nod[0, 1], -0.5, 0.5)
+def shoulder_turn(rig: Rig, depth: Float[AnyArray, "*frame joint"]) -> Float[AnyArray, "*frame"]:
+    """How far the shoulders turn the head."""
+    left, right = rig.body.index("left_shoulder", "right_shoulder")
+    return _WITH_SHOULDERS * (depth[..., left] - depth[..., right] - rig.depth[left] + rig.depth[right]).clip(-0.5, 0.5)
+
+
+class Head(struct.PyTreeNode):
+    """Where the head lies in a frame."""
+
+    place: Float[Array, "2"]
+    back: Float[Array, "2 2"]
+    """Of its keypoint; and the rotation from the frame to the photo."""
+    relief: Relief
+
+    @classmethod
+    def of(cls, rig: Rig, pose: Pose, chest: Float[Array, "2 2"]) -> "Head":
+        names = rig.body.index("spine", "neck", "head")
+        (spine0, neck0, head0), (spine, neck, head) = rig.keypoints[names], pose.keypoints[names]
+        to_chin, (yaw, pitch, roll) = rig.bones[HEAD, 0] - rig.bones[HEAD, 1], pose.expression.head
+        up = rotated(head - neck + _STEADYING * (neck - spine), roll)
+        back = rotation(up, head0 - neck0 + _STEADYING * (neck0 - spine0))
+        # The head may stray only a little from where the neck would carry it.
+        carried = neck + turned(_inverse(chest), head0 + to_chin - neck0) - turned(back.T, to_chin)
+        head = carried + (head - carried) * jnp.minimum(_NECK_GIVE * rig.torso / length(head - carried), 1)
+        turn = jnp.stack([yaw + shoulder_turn(rig, pose.depth), pitch])
+        relief = Relief.of(rig.face, rig.turns * jnp.clip(turn, -HEAD_RANGE, HEAD_RANGE))
+        return cls(head + turned(back.T, relief.shift), back, relief)
+
+
+def head_map(rig: Rig, head: Head, by_trunk: Map) -> Map:
+    """Rigid down to the chin, but for its relief. Below that, the neck and long hair pass over to the trunk's map."""
+    home, to_chin = rig.keypoints[rig.body.joints.index("head")], rig.bones[HEAD, 0] - rig.bones[HEAD, 1]
 
     def to_photo(x: Array, y: Array) -> list[Array]:
-        rigid = [head0[n] + nod[n, 0] * (x - head[0]) + nod[n, 1] * (y - head[1]) for n in (0, 1)]
-        down, aside = bone_frame(head0, unit(to_chin), *rigid)
-        rigid[0] -= turn * smoothstep(1.0, 0.0, (aside**2 + down**2 / 2) / length(to_chin) ** 2)
+        x0, y0 = x - head.place[0], y - head.place[1]
+        rigid = [home[n] + head.back[n, 0] * x0 + head.back[n, 1] * y0 for n in (0, 1)]
+        down, aside = bone_frame(home, unit(to_chin), *rigid)
         lower = smoothstep(0.0, _NECK * rig.torso + jnp.abs(aside), down - length(to_chin))
-        return [mix(*both, lower) for both in zip(rigid, by_trunk(x, y), strict=True)]
+        return [settled(mix(*both, lower)) for both in zip(head.relief.to_photo(*rigid), by_trunk(x, y), strict=True)]
 
     return to_photo
 
 
-def _paint_layer(rig: Rig, layer: int, to_photo: Map, tip: Array, canvas: Array) -> Array:
-    """`tip` is where its bone's tip lies in the photo's window."""
+def _shrugs(rig: Rig, pose: Pose) -> Float[Array, "effector 2"]:
+    return _raised(rig, pose.keypoints, 0.4, -0.5) * _SHRUG[None]
+
+
+def _eyes(rig: Rig, pose: Pose) -> tuple[AnyArray, AnyArray, AnyArray]:
+    return rig.face, rig.blinks * pose.expression.gaze, rig.blinks * pose.expression.lids
+
+
+def face_points(rig: Rig, pose: Pose) -> Float[Array, "70 2"]:
+    """Where the face's points are drawn."""
+    rig, pose = jax.tree.map(jnp.asarray, (rig, pose))
+    head = Head.of(rig, pose, trunk_map(rig, pose.keypoints, _shrugs(rig, pose))[1])
+    slid = head.relief.from_photo(with_eyes(*_eyes(rig, pose))) - rig.keypoints[rig.body.index("head")]
+    return head.place[None] + slid @ head.back
+
+
+faces_in = jax.jit(jax.vmap(face_points, (None, 0)))
+
+
+def _paint_layer(
+    rig: Rig, layer: int, to_photo: Map, read: Callable[..., Channels], offset: Array, canvas: Array
+) -> Array:
+    """`read` gives its colours at places in the photo's window. Its texture lies `offset` from those."""
     bone = rig.bones[layer]
 
-    def to_texture(x: Array, y: Array) -> list[Array]:
-        return [source + (bone[1, n] - tip[n]) for n, source in enumerate(to_photo(x, y))]
-
     def shader(x: Array, y: Array, before: Array) -> Array:
-        *colour, alpha = lookup(rig.textures, layer, *to_texture(x, y))
+        *colour, alpha = read(*to_photo(x, y))
         body, limb = coverage(before)
         mixed = [mix(old, new, alpha / 255) for old, new in zip(unpack(before), colour, strict=False)]
         return covered(mixed, mix(body, 1, alpha / 255), limb * (1 - alpha / 255))
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
-        return is_within(
-            rig.extents[layer], *bone_frame(bone[0], unit(bone[1] - bone[0]), *to_texture(x, y)), 2 * margin
-        )
+        places = bone_frame(bone[0] - offset, unit(bone[1] - bone[0]), *to_photo(x, y))
+        return is_within(rig.extents[layer], *places, 2 * margin)
 
     return paint(canvas, shader, reaches)
 
 
-def warp(
-    rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]
-) -> UInt32[Array, "side side"]:
-    """The layers over the background. `depth`, in torso lengths, decides what covers what and how large hands look."""
-    rig, keypoints, depth = jax.tree.map(jnp.asarray, (rig, keypoints, depth))
-    shrugs = _raised(rig, keypoints, 0.4, -0.5) * _SHRUG[None]
-    by_trunk, chest = trunk_map(rig, keypoints, shrugs)
-    canvas = _paint_layer(rig, TRUNK, by_trunk, rig.bones[TRUNK, 1], jnp.asarray(rig.background))
-    head = HEAD, head_map(rig, keypoints, depth, by_trunk, chest), rig.keypoints[rig.body.joints.index("head")]
-    return paint_limbs(rig, keypoints, depth, shrugs, canvas, partial(_paint_layer, rig, *head))
+def warp(rig: Rig, generator: HandGenerator | None, pose: Pose) -> UInt32[Array, "side side"]:
+    """The layers over the background, with any hand that is drawn."""
+    rig, pose = jax.tree.map(jnp.asarray, (rig, pose))
+    shrugs, offset = _shrugs(rig, pose), rig.bones[HEAD, 1] - rig.keypoints[rig.body.joints.index("head")]
+    by_trunk, chest = trunk_map(rig, pose.keypoints, shrugs)
+
+    def read_head(x: Array, y: Array) -> Channels:
+        *places, shut, light = eyes_to_photo(*_eyes(rig, pose), x, y)
+        eye, lid = (lookup(rig.textures, HEAD, x + offset[0], y + offset[1]) for x, y in places)
+        return [*(mix(bare, light * skin, shut) for bare, skin in zip(eye[:3], lid, strict=False)), eye[3]]
+
+    canvas = _paint_layer(rig, TRUNK, by_trunk, partial(lookup, rig.textures, TRUNK), jnp.zeros(2), rig.background)
+    paint_head = partial(_paint_layer, rig, HEAD, head_map(rig, Head.of(rig, pose, chest), by_trunk), read_head, offset)
+    return paint_limbs(rig, generator, pose, shrugs, canvas, paint_head)

@@ -6,10 +6,12 @@ from flax import struct
 from jaxtyping import Array, Float, Int
 
 from jaxanim.arrays import AnyArray, singles
+from jaxanim.control.acting import Acting, Features
 from jaxanim.control.policy import Character, Portrait
 from jaxanim.motion.fit import Sighting, lift
 from jaxanim.motion.learned import Learned
 from jaxanim.picture.rig import Rig
+from jaxanim.rig.features import features_of
 from jaxanim.rig.person import Person
 
 _KEYPOINT_ERROR = {"spine": np.inf, "chest": np.inf, "pelvis": 0.03, "left_hip": 0.03, "right_hip": 0.03}
@@ -21,6 +23,7 @@ class Actor(struct.PyTreeNode):
     """One person, ready to be animated. Pixels are the photo's, or once there is a rig, its window's."""
 
     portrait: Portrait
+    features: Features
     keypoints: Float[AnyArray, "*batch joint 2"]
     """Where the start pose lies, in pixels."""
     torso: Float[AnyArray, "*batch"]
@@ -58,4 +61,7 @@ def fit_actor(person: Person, dynamics: Learned) -> tuple[Actor, Character]:
     errors = singles([_KEYPOINT_ERROR.get(joint, 0.01) for joint in body.joints])
     sighting = Sighting(singles((keypoints - keypoints[0]) / torso), person.marks.depths(body), errors)
     portrait, start, size = jax.device_get(_fit(dynamics, sighting))
-    return Actor(portrait, keypoints, np.array(torso * float(size))), start
+    features = features_of(person.cutout(body))
+    return Actor(portrait, features, keypoints, np.array(torso * float(size))), start.replace(
+        acting=Acting.still(features)
+    )

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from jaxanim.arrays import singles
+from jaxanim.arrays import singles, stack
+from jaxanim.motion.face import POINTS
+from jaxanim.picture.capsules import Skin
 from jaxanim.picture.pixels import pack_pixels
 from jaxanim.picture.rig import FIRST_PIECE, HEAD, INVENTED, TRUNK, Rig
 from jaxanim.rig.cut.cutout import Cutout
@@ -50,9 +52,7 @@ def _owners(cutout: Cutout) -> UInt8[np.ndarray, "height width"]:
     ]
     depths = np.array([-distance_outside(claim) for claim in claims])
     wrists = body.effector_index[~body.grounded]
-    limbs = np.concatenate([body.limb_joints[:, [1, 2, 2]].ravel(), wrists, wrists])[
-        depths[FIRST_PIECE:].argmax(axis=0)
-    ]
+    limbs = np.concatenate([body.limb_joints[:, [1, 2, 2]].ravel(), wrists])[depths[FIRST_PIECE:].argmax(axis=0)]
     owners[depths[HEAD] > depths[TRUNK]] = body.joints.index("head")
     nearest = depths[FIRST_PIECE:].max(axis=0)
     repainted = (cutout.layers[0].seen < 1) & (cutout.background.seen < 1)
@@ -106,6 +106,7 @@ def assemble(
     rows, columns = (np.round(np.arange(side) / zoom + start).astype(int) for start in to_window.corner[::-1])
     owners = _owners(cutout).take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     photo = pack_pixels(window(picture, origins[0]), owners)
+    pixel = max(cutout.from_photo.scale, 1 / zoom) / marks.torso
     return Rig(
         body,
         textures=np.stack(textures),
@@ -113,9 +114,15 @@ def assemble(
         extents=singles(zoom * np.stack([_extent(layer) for layer in cutout.layers])),
         slack=singles([layer.slack for layer in cutout.layers]),
         mirrored=np.array([layer.mirrored for layer in cutout.layers]),
-        holds=np.array([layer.alpha.any() for layer in cutout.layers[-2:]]),
+        holds=np.array(cutout.holds),
         grips=singles(bones[-2:, 0]),
-        swaps=singles(cutout.swaps),
+        skins=stack([Skin(singles(hand.tone), singles(hand.light), singles(pixel)) for hand in cutout.hands]),
+        sleeved=singles([hand.sleeved for hand in cutout.hands]),
+        face=singles(
+            to_window(np.tile(marks.points["head"], (POINTS, 1)) if marks.face is None else marks.face[:, :2])
+        ),
+        turns=singles(marks.face is not None),
+        blinks=singles(cutout.blinks),
         radii=singles(zoom * cutout.radii),
         keypoints=singles(to_window(marks.keypoints(body))),
         depth=marks.depths(body),

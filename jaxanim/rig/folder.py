@@ -14,7 +14,8 @@ from jaxanim.errors import InputError
 from jaxanim.formats.files import read_label, read_text, staged
 from jaxanim.formats.photo import read_photo, write_png
 from jaxanim.formats.validation import Strict, parsed
-from jaxanim.rig.marks import LEG_MARKS, MARKED, SIDES, Marks, Parsing, check_limbs
+from jaxanim.motion.face import POINTS
+from jaxanim.rig.marks import LEG_MARKS, MARKED, Marks, Parsing, check_limbs
 from jaxanim.rig.parts import PALETTE, Labels, Part, spread
 from jaxanim.rig.raster import Picture, grow, magnitude
 
@@ -22,7 +23,7 @@ VERSION = 2
 _TINT, _DOTS_PER_TORSO = 0.4, 50
 _STRAY_COLOUR, _BRUSH_EDGE_PX = 40, 2
 """A painted pixel further than this from every part's colour is no part's, unless it is in a brush's soft edge."""
-Finger = tuple[float, float]
+Finger = Annotated[list[float], Field(min_length=2, max_length=3)]
 
 
 class _Keypoints(Strict):
@@ -36,6 +37,7 @@ class _Keypoints(Strict):
         tuple[Literal["left_elbow", "right_elbow", "left_wrist", "right_wrist"], ...],
         BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
     ] = ()
+    face: Annotated[list[tuple[float, float, float]], Field(min_length=POINTS, max_length=POINTS)] | None = None
     mask_is_exact: bool = False
     agreement: float = 1.0
 
@@ -62,7 +64,10 @@ def save_rig(folder: Path, photo: Picture, marks: Marks, plate: Picture | None =
         "keypoints": {
             name: [*np.round(marks.points[name], 2).tolist(), round(marks.depth[name], 3)] for name in marks.points
         },
-        "fingers": {side: np.round(hand, 2).tolist() for side, hand in marks.fingers.items()},
+        "fingers": {
+            side: np.round(hand[:, np.isfinite(hand).all(axis=0)], 2).tolist() for side, hand in marks.fingers.items()
+        },
+        "face": None if marks.face is None else np.round(marks.face, 2).tolist(),
         "hidden": list(marks.hidden),
         "mask_is_exact": marks.exact,
         "agreement": round(parsing.agreement, 3),
@@ -77,7 +82,13 @@ def save_rig(folder: Path, photo: Picture, marks: Marks, plate: Picture | None =
         "background": plate,
     }
     with staged(folder, folder=True) as draft:
-        lines = json.dumps(label).replace('], "', '],\n  "').replace('": {"', '": {\n  "').replace('}, "', '},\n "')
+        lines = (
+            json.dumps(label)
+            .replace('], "', '],\n  "')
+            .replace('null, "', 'null,\n "')
+            .replace('": {"', '": {\n  "')
+            .replace('}, "', '},\n "')
+        )
         (draft / "keypoints.json").write_text(lines + "\n")
         parts.save(draft / "parts.png")
         for name, pixels in pictures.items():
@@ -139,10 +150,11 @@ def load_rig(folder: Path) -> tuple[Picture, Marks, Picture | None]:
     marks = Marks(
         {name: np.array(label.keypoints[name][:2]) for name in names},
         {name: label.keypoints[name][2] for name in names},
-        {side: np.array(label.fingers[side]) for side in SIDES if side in label.fingers},  # type: ignore[index]
+        {side: np.array([[*row, np.nan][:3] for row in rows]) for side, rows in label.fingers.items()},
         pictures["mask"][..., 1] / np.float32(255),
         label.mask_is_exact,
         label.hidden,
+        face=None if label.face is None else np.array(label.face),
     )
     check_limbs(marks, folder / "keypoints.json")
     if "parts" in pictures:

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxanim.errors import InputError
 from jaxanim.motion.body import FULL, UPPER, Body
+from jaxanim.motion.face import Face
 from jaxanim.rig.parts import Labels, spread
 from jaxanim.rig.raster import Field, Mask, Point
 from jaxanim.rig.transform import Transform
@@ -55,8 +56,8 @@ class Marks:
     """Pixels, for each name in `MARKED`, and for all of `LEG_MARKS` or none."""
     depth: dict[str, float]
     """Torso lengths away from the camera; only differences matter."""
-    fingers: dict[str, Float[np.ndarray, "21 2"]]
-    """By side, for each hand that was found."""
+    fingers: dict[str, Float[np.ndarray, "21 3"]]
+    """By side, for each hand that was found. Depth is in pixels too, and NaN if it is not known."""
     mask: Field
     exact: bool = False
     """Whether the mask is a finished matte, or only a detector's rough one."""
@@ -64,6 +65,7 @@ class Marks:
     """Elbows and wrists that are behind something."""
     parsing: Parsing | None = None
     """Once there is one, `mask` is the matte that goes with it."""
+    face: Face | None = None
 
     def point(self, name: str) -> Point:
         return _joint(self.points, name)
@@ -80,10 +82,16 @@ class Marks:
 
     def moved(self, transform: Transform, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE) -> "Marks":
         points = {name: transform(point) for name, point in self.points.items()}
-        fingers = {side: transform(hand) for side, hand in self.fingers.items()}
+        fingers = {side: transform.in_3d(hand) for side, hand in self.fingers.items()}
+        face = None if self.face is None else transform.in_3d(self.face)
         parsing = self.parsing and self.parsing.moved(transform, size)
         return replace(
-            self, points=points, fingers=fingers, mask=transform.resample(self.mask, size, border), parsing=parsing
+            self,
+            points=points,
+            fingers=fingers,
+            face=face,
+            mask=transform.resample(self.mask, size, border),
+            parsing=parsing,
         )
 
 
@@ -113,7 +121,10 @@ def check_limbs(marks: Marks, source: object) -> None:
     chains = [chain(effector) for effector in FULL.effectors if chain(effector)[-1] in marks.points]
     links = [("neck", "head"), *(link for names in chains for link in pairwise(names))]
     lengths = {f"{name} is": marks.points[name] - marks.point(parent) for parent, name in links}
-    lengths |= {f"{side} fingers are": hand - marks.points[f"{side}_wrist"] for side, hand in marks.fingers.items()}
+    lengths |= {
+        f"{side} fingers are": hand[:, :2] - marks.points[f"{side}_wrist"] for side, hand in marks.fingers.items()
+    }
+    lengths |= {} if marks.face is None else {"face is": marks.face - [*marks.points["head"], 0]}
     for subject, offsets in lengths.items():
         if np.abs(offsets).max() > _LONGEST_BONE * marks.torso:
             raise InputError(f"In {source}, the {subject} too far from the rest of the person. Check those numbers.")

@@ -69,9 +69,11 @@ class Person:
         """The marks, with the person's parts and matte."""
         if self.marks.parsing:
             return self.marks
+        from jaxanim.rig.detect.people import with_face
         from jaxanim.rig.parse.parser import Parser
 
-        return Parser.load().parse(self.photo, self.marks, self.keeps_outline)
+        marks = with_face(self.photo, self.marks) if self.keeps_outline and self.marks.face is None else self.marks
+        return Parser.load().parse(self.photo, marks, self.keeps_outline)
 
     def cutout(self, body: Body) -> Cutout:
         if body not in self._cutouts:

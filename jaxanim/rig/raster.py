@@ -78,7 +78,7 @@ def polygon(shape: tuple[int, ...], points: Points) -> Mask:
 def touching(mask: Mask, seed: Mask) -> Mask:
     """The connected parts of `mask` that overlap `seed`."""
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return (np.bincount(labels[seed & mask], minlength=count) > 0)[np.asarray(labels, np.int32)]
+    return (np.bincount(labels[seed & mask].astype(int), minlength=count) > 0)[np.asarray(labels, np.int32)]
 
 
 def specks(mask: Mask, area: float) -> Mask:

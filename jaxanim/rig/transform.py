@@ -25,6 +25,9 @@ class Transform:
     def __call__(self, points: Float[np.ndarray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
         return (points - self.corner) * self.scale
 
+    def in_3d(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:
+        return (points - [*self.corner, 0]) * self.scale
+
     @property
     def inverse(self) -> "Transform":
         return Transform.of(1 / self.scale, self(np.zeros(2)))

@@ -1,13 +1,11 @@
 """Messages and progress, on standard error. What users wrote is shown as text, never as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-Item = TypeVar("Item")
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
@@ -15,7 +13,7 @@ def say(message: str) -> None:
     _errors.print(message, soft_wrap=True)
 
 
-def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     columns = (TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     if not _errors.is_terminal:
         yield from items

@@ -13,13 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxanim.arrays import Tree
-
 
 def restore_device_put_replicated() -> None:
     """JAX has removed it, and Brax 0.14's trainers still call it."""
 
-    def replicate(tree: Tree, devices: Sequence[jax.Device]) -> Tree:
+    def replicate[Tree](tree: Tree, devices: Sequence[jax.Device]) -> Tree:
         mesh = jax.sharding.Mesh(np.array(devices), "i")  # Brax's name for the axis, or it compiles twice
         copies = jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree)
         return jax.device_put(copies, jax.NamedSharding(mesh, jax.P("i")))

@@ -9,7 +9,6 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxanim.arrays import Tree
 from jaxanim.errors import InputError
 
 AXIS = "batch"
@@ -36,11 +35,11 @@ class Sharding:
     def size(self) -> int:
         return self.mesh.size
 
-    def put(self, tree: Tree) -> Tree:
+    def put[Tree](self, tree: Tree) -> Tree:
         """From the host, a copy on each device."""
         return jax.device_put(tree, NamedSharding(self.mesh, PartitionSpec()))
 
-    def split(self, tree: Tree, axis: int = 0) -> Tree:
+    def split[Tree](self, tree: Tree, axis: int = 0) -> Tree:
         """Under `jit`: each device takes a part of this axis."""
         return jax.lax.with_sharding_constraint(tree, NamedSharding(self.mesh, PartitionSpec(*[None] * axis, AXIS)))
 
@@ -62,6 +61,6 @@ class Sharding:
         # With the check, a gradient would already be summed over the devices.
         return jax.shard_map(each, mesh=self.mesh, in_specs=specs, out_specs=specs, check_vma=False)(common, batch)
 
-    def whole(self, tree: Tree) -> Tree:
+    def whole[Tree](self, tree: Tree) -> Tree:
         """Under `jit`: each device gets all of it."""
         return jax.lax.with_sharding_constraint(tree, NamedSharding(self.mesh, PartitionSpec()))

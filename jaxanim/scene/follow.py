@@ -12,6 +12,8 @@ from jaxanim.formats.tables import read_paths
 from jaxanim.formats.video import read_timed
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.retarget import recorded_motion
+from jaxanim.rig.detect.filmed import Film, filmed
+from jaxanim.scene.mimicry import mimic
 from jaxanim.scene.moves import Track
 from jaxanim.scene.options import MAX_SECONDS
 from jaxanim.scene.plan import Plan
@@ -33,46 +35,46 @@ def _saved(path: Path, body: Body) -> Motion:
     ).transpose(2, 0, 1)
 
 
-def _read(path: Path, body: Body) -> Motion:
+def _read(path: Path, body: Body) -> tuple[Motion, Film | None]:
     if mocap.kind_of(path) in mocap.KINDS:
         recording = mocap.read_recording(path, mocap.indexed_rate(path), MAX_SECONDS)
         try:
             points = recorded_motion(body, recording)
         except InputError as error:
             raise InputError(f"Cannot follow {path}. {error}") from error
-        return np.arange(len(points)) / CONTROL_HZ, points
+        return (np.arange(len(points)) / CONTROL_HZ, points), None
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        return _saved(path, body)
-    from jaxanim.rig.detect.filmed import filmed
-
-    times, points = filmed(body, read_timed(path, MAX_SECONDS))
-    return times, points[..., :2]
+        return _saved(path, body), None
+    film = filmed(body, read_timed(path, MAX_SECONDS))
+    return (film.times, film.points[..., :2]), film
 
 
 @dataclass(frozen=True)
 class Follow:
-    """Move the wrists, and with the full body the ankles, as someone does in a clip."""
+    """Move wrists, and the full body's ankles, as someone does in a clip. A video gives fingers and head too."""
 
     clip: Path | str
-    _motions: dict[Body, Motion] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _motions: dict[Body, tuple[Motion, Film | None]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
-    def _motion(self, body: Body) -> Motion:
+    def _motion(self, body: Body) -> tuple[Motion, Film | None]:
         if body not in self._motions:
-            times, points = _read(Path(self.clip), body)
+            (times, points), film = _read(Path(self.clip), body)
             points = points - points[:, :1]
             torso = np.median(np.linalg.norm(points[:, body.limb_joints[:2, 0]].mean(axis=1), axis=-1))
             if not torso > 0:
                 raise InputError(f"In {self.clip}, the shoulders are at the pelvis. Check its columns.")
-            self._motions[body] = times - times[0], points / torso
+            self._motions[body] = (times - times[0], points / torso), film
         return self._motions[body]
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        end = now + float(self._motion(body)[0][-1])
+        end = now + float(self._motion(body)[0][0][-1])
         return end, end + 1 / CONTROL_HZ
 
     def write(self, plan: Plan, now: float) -> None:
         body, paths = plan.body, []
-        times, points = self._motion(body)
+        (times, points), film = self._motion(body)
         for number, (root, middle, end) in enumerate(body.limb_joints):
             # A limb looks its full length at times, unless it always points at the camera.
             length = sum(
@@ -90,3 +92,5 @@ class Follow:
             x = np.interp(x, edges, ours[:, 0]) + scale * (x - x.clip(*edges))
             paths.append(np.column_stack([times, x, ours[:, 1].mean() + scale * (y - theirs[:, 1].mean())]))
         Track(*paths, units="body").write(plan, now)
+        if film:
+            mimic(film, plan, now)

@@ -35,7 +35,7 @@ class Move(Protocol):
     def write(self, plan: Plan, now: float) -> None: ...
 
 
-def _numbers(name: str, values: Numbers | Rows, shape: tuple[int, ...], form: str) -> np.ndarray:
+def checked_numbers(name: str, values: Numbers | Rows, shape: tuple[int, ...], form: str) -> np.ndarray:
     try:
         array = np.asarray(values, float)
     except (TypeError, ValueError):
@@ -91,7 +91,7 @@ class Track:
         paths = {}
         for name, effector in LIMBS.items():
             if (given := getattr(self, name)) is not None:
-                rows = paths[effector] = _numbers(f"The {name} path", given, (-1, 3), "rows of (time, x, y)")
+                rows = paths[effector] = checked_numbers(f"The {name} path", given, (-1, 3), "rows of (time, x, y)")
                 if rows[0, 0] < 0 or (np.diff(rows[:, 0]) <= 0).any():
                     raise InputError(f"The {name} path's times must start at 0 or later and rise from row to row.")
         return paths
@@ -108,6 +108,8 @@ class Track:
 
     def write(self, plan: Plan, now: float) -> None:
         plan.steer(now, {name: curve_through(rows) for name, rows in self.rows().items()}, self.units, self.look_ahead)
+        if self.is_reach and self.look_ahead:
+            plan.glance(now, self.rows())
 
 
 class Reach(Track):
@@ -123,7 +125,9 @@ class Reach(Track):
         units: str = "pixels",
     ) -> None:
         def row(name: str, point: Numbers | None) -> list[list[float]] | None:
-            return None if point is None else [[0, *_numbers(f"The {name} target", point, (2,), "a pair (x, y)")]]
+            return (
+                None if point is None else [[0, *checked_numbers(f"The {name} target", point, (2,), "a pair (x, y)")]]
+            )
 
         super().__init__(*map(row, LIMBS, (left, right, left_ankle, right_ankle)), units=units)
 
@@ -181,7 +185,7 @@ class Push:
     seconds: float = PUSH_SECONDS
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        _numbers("A push's force", self.force, (2,), "a pair (x, y) in newtons")
+        checked_numbers("A push's force", self.force, (2,), "a pair (x, y) in newtons")
         return _impulse_span(self, now, body.joints[1:])
 
     def write(self, plan: Plan, now: float) -> None:
@@ -198,7 +202,7 @@ class Torque:
     seconds: float = PUSH_SECONDS
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        _numbers("A torque", self.torque, (3,), "three numbers (x, y, z) in N·m")
+        checked_numbers("A torque", self.torque, (3,), "three numbers (x, y, z) in N·m")
         return _impulse_span(self, now, [bone.parent for bone in body.bones if bone.hinges])
 
     def write(self, plan: Plan, now: float) -> None:

@@ -30,7 +30,9 @@ class SceneOptions(Strict):
     sample: bool = False
     """Sample the policy's actions, as the paper does."""
     seed: Annotated[int, Field(ge=0, le=2**63)] = 0
-    """For sampling."""
+    """For blinks, breath and sway, and for sampling."""
+    still: bool = False
+    """No blinks, glances, breath or sway."""
     background: File = PHOTO
     """`transparent`, a colour such as '#00ff00', or a picture."""
     skeleton: bool = False

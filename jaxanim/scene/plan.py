@@ -1,7 +1,7 @@
 """Targets and loads for every control step, as moves write them and Algorithm 1 reads them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from jaxanim.control.paths import LONGEST_REACH_SECONDS, reach_paths
 from jaxanim.control.push import Load
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.rig.actor import Actor
+from jaxanim.scene.acting import ActingPlan
 
 _HANDOVER_SECONDS = 0.3
 """A limb that is taken over while it moves loses its old speed in this time."""
@@ -37,7 +38,11 @@ class _Course:
 class Plan:
     """At first, hands are at ease and feet are planted."""
 
-    def __init__(self, body: Body, actor: Actor, photo_width: int, steps: int) -> None:
+    def __init__(
+        self, body: Body, actor: Actor, photo_width: int, steps: int, acting: ActingPlan, first: int = 0
+    ) -> None:
+        """`first` is the video's step at which it starts."""
+        self.acting, self._first = acting, first
         self.body, self.actor, self.photo_width = body, actor, photo_width
         self.pose, self.scales = np.asarray(actor.portrait.pose, float), np.asarray(actor.portrait.figure.scales)
         self.limbs = limb_lengths(body, self.scales)
@@ -60,6 +65,10 @@ class Plan:
 
     def _step(self, time: float) -> int:
         return min(round(time * CONTROL_HZ), len(self._path) - 1)
+
+    def moment(self, time: float) -> int:
+        """The video's step, for `acting`."""
+        return self._first + round(time * CONTROL_HZ)
 
     def _wanted(self, effector: int, course: _Course, steps: slice) -> Float[np.ndarray, "frame 2"]:
         joint = self.body.effector_index[effector : effector + 1]
@@ -100,17 +109,30 @@ class Plan:
         for effector, curve in zip(chosen, curves.values(), strict=True):
             self._courses[effector] = _Course(curve, units, first, steps.stop)
             wanted[:, effector] = self._wanted(effector, self._courses[effector], steps)
+        for side in {0, 1}.intersection(chosen):
+            self.acting.hands[side].set(self.moment(time), None)
         approach = self.reach(old[0], wanted[0], seconds.clip(max=LONGEST_REACH_SECONDS))
         approach -= self.reach(old[0], wanted[0], np.array([LONGEST_REACH_SECONDS]))
         momentum = (old - old[0]) * minimum_jerk(1 - seconds / _HANDOVER_SECONDS)[:, None, None]
         self._path[steps, chosen] = (self.within_reach(wanted) + approach + momentum)[:, chosen]
         self._targets[steps, chosen], self.known[first:] = wanted[:, chosen], known
 
+    def glance(self, time: float, effectors: Container[str]) -> None:
+        """Towards where those of them that are wrists have just been sent."""
+        if wrists := [side for side in (0, 1) if self.body.effectors[side] in effectors]:
+            self.acting.glance(self.moment(time), self._targets[self._step(time), wrists].mean(axis=0))
+
     def shift(self) -> None:
         """Drop the first step, and hold the last one longer, so that a short plan can go on for ever."""
         for rows in (self.path, self.targets, self.known, self.load.forces, self.load.torques):
             np.asarray(rows)[:-1] = rows[1:]
+        self._first += 1
 
     def cues(self) -> Cue:
         goals = goals_along(self.path, ~np.isnan(self.targets[..., 0]) | self.body.grounded)
-        return Cue(goals.replace(known=self.known), self.load, self.noise)
+        return Cue(
+            goals.replace(known=self.known),
+            self.load,
+            self.noise,
+            self.acting.cues(range(self._first, self._first + len(self.noise))),
+        )

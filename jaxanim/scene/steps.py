@@ -45,7 +45,26 @@ class TorqueStep(Strict):
     seconds: float = 0.15
 
 
-class Step(Strict):
+class HandStep(Strict):
+    """Each is relaxed, open, fist, point, peace, thumbs_up or photo."""
+
+    left: str | None = None
+    right: str | None = None
+
+
+class Place(Strict):
+    point: Pair
+    units: Literal["pixels", "body"] = "pixels"
+
+
+class Manner(Strict):
+    """What goes with any move."""
+
+    hand: HandStep | None = None
+    look: Pair | Place | Literal["photo"] | None = None
+
+
+class Step(Manner):
     """One move. It begins when the one before ends, or `at` a time."""
 
     at: float | None = None
@@ -55,6 +74,7 @@ class Step(Strict):
     """A CSV file of paths."""
     follow: File | None = None
     """A video, a recording or saved poses."""
+    point: Pair | Place | None = None
     gesture: str | None = None
     hold: float | None = None
     """Seconds."""
@@ -65,12 +85,16 @@ class Step(Strict):
 
     @property
     def kinds(self) -> list[str]:
-        return [name for name, value in self if value is not None and name != "at"]
+        """Its move; or if it has none, `hand` and `look`."""
+        given = [name for name, value in self if value is not None and name != "at"]
+        return [name for name in given if name not in Manner.model_fields] or given[:1]
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
         if len(self.kinds) != 1:
-            raise ValueError(f"a step needs exactly one of {', '.join(list(type(self).model_fields)[1:])}")
+            raise ValueError(
+                f"a step needs exactly one of {', '.join(name for name in type(self).model_fields if name != 'at')}"
+            )
         return self
 
 

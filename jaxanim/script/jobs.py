@@ -112,6 +112,8 @@ def _motions(finder: _Finder, entry: SceneEntry, named: Mapping[str, Any]) -> It
         yield entry.name or "motion", entry.timeline
     elif entry.timeline is not None:
         raise InputError("motion: a scene takes a motion or a timeline, not both.")
+    if entry.point and (entry.motion or entry.timeline):
+        raise InputError("point: give it as a step of the timeline, or leave out the motion.")
     for pattern in _listed(entry.motion or []):
         known = {name: [Step(gesture=name)] for name in gestures() if name == pattern} | dict(named)
         found = [(name, steps) for name, steps in known.items() if name == pattern or fnmatchcase(name, pattern)]

@@ -24,8 +24,9 @@ from jaxanim.rig.person import Person
 from jaxanim.runtime import console
 from jaxanim.runtime.cache import keep_compiled_programs
 from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.expressions import Point
 from jaxanim.scene.follow import Follow
-from jaxanim.scene.gestures import timeline
+from jaxanim.scene.gestures import manner, placed, timeline
 from jaxanim.scene.options import TRANSPARENT, SceneOptions
 from jaxanim.scene.scene import Scene
 from jaxanim.script.jobs import Job, jobs_of
@@ -108,7 +109,7 @@ class _Renderer:
             return self._load(job.policy, job.generator, job.entry.body)
 
     def reading(self, job: Job) -> _Reading:
-        asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person"})
+        asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person", "hand", "look", "point"})
         steps, inputs = [step.model_dump() for step in job.steps or ()], job.inputs
         statuses = list(map(status_of, inputs))
         stamp = hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, inputs)])
@@ -127,9 +128,9 @@ class _Renderer:
 
     def scene(self, job: Job) -> Scene:
         body = self.models(job)[0].dynamics.body
-        goal = None if job.steps is None else timeline(job.steps, job.folder, body, self.follow)
+        goals = manner(job.entry) + ([placed(Point, job.entry.point)] if job.entry.point else [])
         scene = Scene(
-            goal,
+            goals + ([] if job.steps is None else [timeline(job.steps, job.folder, body, self.follow)]),
             background=job.background,
             **job.entry.model_dump(include={*SceneOptions.model_fields} - {"background"}),
         )

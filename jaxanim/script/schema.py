@@ -8,7 +8,7 @@ from pydantic import Field
 
 from jaxanim.formats.validation import File, Strict
 from jaxanim.scene.options import SceneOptions
-from jaxanim.scene.steps import Step
+from jaxanim.scene.steps import Manner, Pair, Place, Step
 
 VERSION = 1
 
@@ -18,7 +18,7 @@ def is_folder(field: str, path: Path) -> bool:
     return field in ("output", "openpose") and not path.suffix
 
 
-class Options(SceneOptions):
+class Options(SceneOptions, Manner):
     """What `defaults` may set for every scene."""
 
     output: File | None = None
@@ -39,6 +39,8 @@ class SceneEntry(Options):
     motion: str | list[str] | None = None
     """Names under `motions`, gestures, or files to follow; each may be a glob."""
     timeline: list[Step] | None = None
+    point: Pair | Place | None = None
+    """In place of a motion or a timeline."""
 
 
 class Script(Strict):

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from jaxanim.arrays import Tree, stack, take
+from jaxanim.arrays import stack, take
 from jaxanim.errors import TrainingError
 from jaxanim.formats.checkpoint import Weights
 from jaxanim.formats.files import check_run_folder
@@ -29,7 +29,7 @@ Metrics = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Training(Generic[Tree]):
+class Training[Tree]:
     """One run, or several in step. Randomness must come from the step number, so that resuming changes nothing."""
 
     labels: list[dict[str, Any]]
@@ -45,13 +45,15 @@ class Training(Generic[Tree]):
     finished: Callable[[Tree], bool] = lambda _: False
     illustrate: Callable[[Tree, Path, int], None] = lambda *_: None
     """Writes pictures of the state at a step into the run's folder."""
+    migrate: Callable[[Any], Any] = lambda leaf: leaf
+    """From each array of a state that an earlier release stored."""
 
     def each(self, tree: Any) -> list:
         tree = jax.device_get(tree)
         return [take(tree, number) for number in range(len(self.labels))] if len(self.labels) > 1 else [tree]
 
 
-def run(training: Training[Tree], paths: Sequence[Path] = (), resume: bool = False) -> Tree:
+def run[Tree](training: Training[Tree], paths: Sequence[Path] = (), resume: bool = False) -> Tree:
     """Train to the end, in a folder for each run. With no paths, nothing is written; of several hosts, one writes.
 
     Runs go on from the newest checkpoint that they share. One that is further on is left as it is until they pass it.
@@ -77,7 +79,7 @@ def run(training: Training[Tree], paths: Sequence[Path] = (), resume: bool = Fal
     return state
 
 
-def _train(
+def _train[Tree](
     training: Training[Tree],
     state: Tree,
     done: int,
@@ -121,7 +123,7 @@ def _on_any_host(flag: bool) -> bool:
     return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag
 
 
-def _save(training: Training[Tree], state: Tree, runs: dict[int, RunFolder], step: int) -> None:
+def _save[Tree](training: Training[Tree], state: Tree, runs: dict[int, RunFolder], step: int) -> None:
     states, saved = training.each(state) if runs and step else [], []
     for number, folder in runs.items() if states else ():
         weights = training.weights(states[number])
@@ -134,7 +136,7 @@ def _save(training: Training[Tree], state: Tree, runs: dict[int, RunFolder], ste
             folder.prune(step)
 
 
-def _restore(training: Training[Tree], runs: list[RunFolder]) -> tuple[Tree, int]:
+def _restore[Tree](training: Training[Tree], runs: list[RunFolder]) -> tuple[Tree, int]:
     """The state at the newest step that all the runs have saved, and that step."""
     for folder in runs:
         folder.check()
@@ -145,7 +147,9 @@ def _restore(training: Training[Tree], runs: list[RunFolder]) -> tuple[Tree, int
     if not done:
         return training.state, 0
     states = [
-        first if folder.stopped else jax.tree.unflatten(jax.tree.structure(first), folder.restore(done))
+        first
+        if folder.stopped
+        else jax.tree.unflatten(jax.tree.structure(first), map(training.migrate, folder.restore(done)))
         for folder, first in zip(runs, training.each(training.state), strict=True)
     ]
     return stack(states) if len(states) > 1 else states[0], done

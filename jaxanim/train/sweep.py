@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from jaxanim.config import Settings
 from jaxanim.errors import InputError
@@ -15,11 +14,10 @@ from jaxanim.formats.files import METRICS, check_run_folder, check_writable, sta
 from jaxanim.runtime import console
 from jaxanim.train.run_folder import RunFolder
 
-Config = TypeVar("Config", bound=Settings)
 MOST_RUNS = 256
 
 
-def variants(config: Config, axes: Sequence[tuple[str, Sequence[str]]]) -> dict[str, Config]:
+def variants[Config: Settings](config: Config, axes: Sequence[tuple[str, Sequence[str]]]) -> dict[str, Config]:
     """By a name such as `seed=0,reward.task=0.1`, which is also its folder's."""
     names = [name for name, _ in axes]
     if len(set(names)) < len(names):
@@ -56,7 +54,9 @@ def check_sweep(kind: str, folder: Path, configs: Mapping[str, Settings], resume
             )
 
 
-def in_step(folder: Path, configs: Mapping[str, Config], shape: Callable[[Config], Hashable]) -> list[list[str]]:
+def in_step[Config: Settings](
+    folder: Path, configs: Mapping[str, Config], shape: Callable[[Config], Hashable]
+) -> list[list[str]]:
     """The runs that can train together: of one `shape`, and as far on as each other.
 
     The furthest come first, so that other data is refused before a new run trains on it.

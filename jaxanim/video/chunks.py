@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from jaxanim.algorithm import Models, Motion, draw, move, synthesize
-from jaxanim.arrays import singles, take
+from jaxanim.arrays import in_batches, singles, take
 from jaxanim.control.advance import Cue
-from jaxanim.control.policy import Character, Portrait
-from jaxanim.picture.generator import Generator
-from jaxanim.picture.rig import Rig, with_rest
+from jaxanim.control.policy import Character
+from jaxanim.motion.expression import Expression
+from jaxanim.picture.draw import Generators
+from jaxanim.picture.rig import Pose, Rig, with_rest
 from jaxanim.rig.actor import Actor
 from jaxanim.runtime.devices import on_cpu
 from jaxanim.runtime.sharding import Sharding
@@ -72,10 +74,12 @@ def synthesize_chunks(
         yield windows(footage.frames, chunk)
 
 
-def move_chunks(models: Models, portrait: Portrait, start: Character, cues: Cue, sharding: Sharding) -> Motion:
+def move_chunks(models: Models, actor: Actor, start: Character, cues: Cue, sharding: Sharding) -> Motion:
     """The motion alone, at every control step."""
     # Placed as for `synthesize`, so that the two share one trace.
-    *given, start, until = sharding.put((models.policy, models.dynamics, portrait, start, np.int32(STEPS)))
+    *given, start, until = sharding.put(
+        (models.policy, models.dynamics, actor.portrait, actor.features, start, np.int32(STEPS))
+    )
     parts = []
     for step in range(0, len(cues.noise), STEPS):
         motion, start = move(*given, start, _cues_from(cues, step, STEPS), until)
@@ -84,19 +88,15 @@ def move_chunks(models: Models, portrait: Portrait, start: Character, cues: Cue,
 
 
 def draw_chunks(
-    generator: Generator | None,
-    rig: Rig,
-    keypoints: Float[np.ndarray, "frame joint 2"],
-    depths: Float[np.ndarray, "frame joint"],
-    sharding: Sharding,
+    generators: Generators, rig: Rig, poses: Pose, sharding: Sharding
 ) -> UInt8[np.ndarray, "frame side side 3"]:
     """The pictures alone, for poses that are known already. `rig` is fresh from `assemble`."""
 
-    def frames(rig: Rig, *poses: np.ndarray) -> np.ndarray:
-        placed, count, slots = sharding.put((generator, rig)), len(poses[0]), _slots(sharding)
-        padded = [np.concatenate([part, np.full((-count % slots, *part.shape[1:]), np.nan)]) for part in poses]
-        chunks = zip(*(np.split(singles(part), len(part) // slots) for part in padded), strict=True)
-        return np.concatenate([draw(*placed, *chunk, sharding) for chunk in chunks])[:count]
+    def frames(rig: Rig, poses: Pose) -> np.ndarray:
+        count, slots = len(poses.depth), _slots(sharding)
+        padded = jax.tree.map(lambda part: singles([*part, *[np.nan * part[0]] * (-count % slots)]), poses)
+        drawing = partial(draw, *sharding.put((generators, rig)), sharding=sharding)
+        return np.asarray(in_batches(drawing, (padded,), slots))[:count]
 
-    rest = frames(rig, np.asarray(rig.keypoints)[None], np.asarray(rig.depth)[None])[0]
-    return frames(with_rest(rig, rest), keypoints, depths)
+    rest = frames(rig, Pose(np.asarray(rig.keypoints)[None], np.asarray(rig.depth)[None], Expression.plain(1)))[0]
+    return frames(with_rest(rig, rest), poses)

@@ -88,7 +88,9 @@ class Stage:
         self.corner, side = assemble.choose_window(canvas.from_photo(box), canvas.size)
         rig = assemble.assemble(person.cutout(body), self.picture, canvas.from_photo, self.corner, side, behind)
         self.rig = rig.replace(depth=actor.portrait.depth)
-        self.actor = Actor(actor.portrait, rig.keypoints, singles(actor.torso * canvas.from_photo.scale), self.rig)
+        self.actor = actor.replace(
+            keypoints=rig.keypoints, torso=singles(actor.torso * canvas.from_photo.scale), rig=self.rig
+        )
 
     def rest_on(self, window: UInt8[np.ndarray, "side side 3"]) -> None:
         self.rig = with_rest(self.rig, window)

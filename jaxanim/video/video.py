@@ -10,11 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
 from jaxanim.algorithm import Models, Motion
-from jaxanim.arrays import AnyArray, interpolate, take
+from jaxanim.arrays import AnyArray, interpolate, singles, take
 from jaxanim.control.goal import WINDOW
 from jaxanim.errors import InputError
 from jaxanim.formats import openpose
@@ -22,18 +23,22 @@ from jaxanim.formats.files import staged
 from jaxanim.formats.tables import write_table
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ
+from jaxanim.picture.rig import Pose
 from jaxanim.rig.actor import Actor, fit_actor
 from jaxanim.rig.person import Person
+from jaxanim.rig.plate import with_plate
 from jaxanim.rig.raster import mark
 from jaxanim.runtime import console
 from jaxanim.runtime.cache import keep_compiled_programs
 from jaxanim.runtime.sharding import Sharding
+from jaxanim.scene.acting import ActingPlan
 from jaxanim.scene.backdrop import unmixed
 from jaxanim.scene.moves import Move, Push, Torque
 from jaxanim.scene.options import TRANSPARENT
 from jaxanim.scene.plan import Plan
 from jaxanim.scene.scene import Scene
 from jaxanim.video.chunks import STEPS, Chunk, move_chunks, schedule, synthesize_chunks
+from jaxanim.video.skeletons import skeletons
 from jaxanim.video.stage import Canvas, Stage, uncut_cover
 
 TARGET_GREEN, WRIST_RED = (40, 220, 70), (240, 40, 40)
@@ -41,7 +46,7 @@ _DOT_RADII = 0.06, 0.035
 """Of those two, in torso lengths."""
 _HAND = 0.45
 """Room to leave around each keypoint when the picture is extended, in torso lengths."""
-_BLOCK = 4096
+_BLOCK = 1024
 """Frames whose poses are worked on at a time, so that a long video needs few copies of them."""
 
 
@@ -49,14 +54,10 @@ class Video:
     """Made by `animate`. Nothing is drawn until `save`, `frames` or iteration asks."""
 
     def __init__(self, person: Person, scene: Scene, models: Models, sharding: Sharding | None = None) -> None:
-        self.person, self.models, self._sharding, self._body = (
-            person,
-            models,
-            sharding or Sharding.of(),
-            models.dynamics.body,
-        )
+        self.models, self._sharding, self._body = models, sharding or Sharding.of(), models.dynamics.body
         scene.duration(self._body)  # refuses a bad scene before any long work
-        (self._actor, self.start), self._stages = fit_actor(person, models.dynamics), dict[tuple, Stage]()
+        self.person = with_plate(person, models.generators.plate)
+        (self._actor, self.start), self._stages = fit_actor(self.person, models.dynamics), dict[tuple, Stage]()
         self._take_on(scene)
 
     def _take_on(self, scene: Scene) -> None:
@@ -64,7 +65,8 @@ class Video:
         self.times = np.arange(max(round(scene.duration(self._body) * self.fps), 1)) / self.fps
         self._steps = (self.times * CONTROL_HZ).round(6)
         count = STEPS * math.ceil((self._steps[-1] + 2) / STEPS)
-        self._plan = Plan(self._body, self._actor, self.person.size[0], count + int(WINDOW[-1]) + 1)
+        acting = ActingPlan(self.person.cutout(self._body).holds, None if scene.options.still else scene.options.seed)
+        self._plan = Plan(self._body, self._actor, self.person.size[0], count + int(WINDOW[-1]) + 1, acting)
         scene.write(self._plan)
         self.cues = take(self._plan.cues(), slice(count))
         for computed in ("_motion", "_canvas", "frames"):
@@ -88,7 +90,7 @@ class Video:
     @cached_property
     def _motion(self) -> Motion:
         """At each control step."""
-        return move_chunks(self.models, self._actor.portrait, self.start, self.cues, self._sharding)
+        return move_chunks(self.models, self._actor, self.start, self.cues, self._sharding)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -107,6 +109,17 @@ class Video:
     def depths(self) -> Float[np.ndarray, "frame joint"]:
         """Torso lengths behind the pelvis."""
         return self._at_frames(self._motion.depth)
+
+    @property
+    def hands(self) -> Float[np.ndarray, "frame 2 21 3"]:
+        """The left and the right, in the photo's pixels, with depth from the wrist."""
+        wrists = np.pad(self.poses[:, self._body.effector_index[:2], None], [(0, 0)] * 3 + [(0, 1)])
+        return wrists + self.torso * self._at_frames(self._motion.expression.hands)
+
+    def frame_poses(self, frames: slice = np.s_[:]) -> Pose:
+        """All that is drawn, in the photo's pixels."""
+        motion = jax.tree.map(lambda values: singles(interpolate(values, self._steps[frames])), self._motion)
+        return Pose(singles(self._actor.to_pixels(motion.pose)), motion.depth, motion.expression)
 
     @property
     def torques(self) -> Float[np.ndarray, "frame dof"]:
@@ -191,11 +204,8 @@ class Video:
         data = base64.b64encode(self.encoded(kind)).decode()
         return f'<video controls loop muted autoplay src="data:video/{kind};base64,{data}"></video>'
 
-    def _skeletons(self) -> Iterator[Float[np.ndarray, "18 2"]]:
-        poses = self.poses
-        for block in self._blocks():
-            joints = self.person.marks.points | dict(zip(self.joints, poses[block].swapaxes(0, 1), strict=True))
-            yield from self._canvas.from_photo(openpose.skeletons(joints, self.torso))
+    def _skeletons(self) -> Iterator[openpose.Skeleton]:
+        return skeletons(self.person, self._body, self._actor, map(self.frame_poses, self._blocks()), self._canvas)
 
     @cached_property
     def _canvas(self) -> Canvas:
@@ -257,7 +267,7 @@ def _shipped_models(body: str | None) -> Models:
 
 def animate(
     person: Person,
-    goal: Move | None = None,
+    goal: Move | Sequence[Move] | None = None,
     pushes: Sequence[Push | Torque] = (),
     *,
     body: str | None = None,

@@ -8,8 +8,10 @@ import threading
 import weakref
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import aiohttp
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -20,6 +22,7 @@ from jaxanim.app.steering import Take
 from jaxanim.app.studio import MAX_TABS
 from jaxanim.app.subject import Subject
 from jaxanim.app.tab import Tab
+from jaxanim.arrays import stack
 from jaxanim.motion.body import UPPER
 
 from support.browser import PATIENCE, served
@@ -65,6 +68,9 @@ def test_a_take_rendered_from_its_scene_file_gives_the_same_poses(studio, person
         poses.append(steering.pose)
         if 5 < step < 30:
             steering.drag(0, np.array([600 + 5.0 * step, 500 - 11.0 * step]))
+        if step in (10, 50):
+            steering.look(np.array([30.0, 100]) if step == 10 else None)
+            steering.shape("left", "peace" if step == 10 else "fist")
         if step == 40:
             steering.reach(0, np.array([5000.0, 100]))
         if step in (20, 22):
@@ -73,8 +79,11 @@ def test_a_take_rendered_from_its_scene_file_gives_the_same_poses(studio, person
     zipfile.ZipFile(io.BytesIO(tab.scene_archive(steering.take, {}))).extractall(tmp_path)
     jaxanim.render(tmp_path / "take.yaml", sharding=studio.sharding)
     rendered = np.loadtxt(tmp_path / "take.csv", delimiter=",", skiprows=1)[:100, 1:].reshape(100, -1, 2)
-    assert np.ptp(poses, axis=0).max() > 200
-    np.testing.assert_allclose(rendered, poses, atol=0.1)
+    live, replayed = stack(poses), stack(list(tab.motion(steering.take))[:100])
+    assert np.ptp(live.keypoints, axis=0).max() > 200
+    np.testing.assert_allclose(rendered, live.keypoints, atol=0.1)
+    assert live.expression.head[45, 0] < -0.2
+    jax.tree.map(partial(np.testing.assert_allclose, atol=0.01), replayed.expression, live.expression)
 
 
 async def heard(socket, kind, **wanted):

@@ -5,15 +5,16 @@ import json
 import pytest
 
 from jaxanim.config import DatasetConfig
-from jaxanim.data import simulate, sources
+from jaxanim.data import simulate
 from jaxanim.errors import InputError
+from jaxanim.formats.files import files_in
 
 
 def test_a_search_for_videos_passes_over_hidden_files(tmp_path):
     for name in (".kept/a/clip.mp4", ".kept/a/._clip.mp4", ".kept/.trash/old.mp4", ".kept/folder.mp4/notes.txt"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert [file for _, file in sources._files([tmp_path / ".kept"], (".mp4",))] == [tmp_path / ".kept/a/clip.mp4"]
+    assert [file for _, file in files_in([tmp_path / ".kept"], (".mp4",))] == [tmp_path / ".kept/a/clip.mp4"]
 
 
 @pytest.mark.parametrize("command", ["dataset --episodes", "dataset --steps", "pairs --synthetic"])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import jaxanim
+from jaxanim.evaluate.lpips import LPIPS
 from jaxanim.evaluate.pictures import compare, flicker
 from jaxanim.runtime.sharding import Sharding
-from jaxanim.train.generator.lpips import LPIPS
 
 
 def test_redrawing_a_clip_beats_its_frozen_first_frame(person, models, tmp_path):

@@ -112,7 +112,7 @@ def test_the_background_is_never_filled_from_a_bystander(person):
     assert is_magenta(unknown.paint[unknown.seen < 0.5]).any()
 
 
-def test_a_forearm_cut_by_the_frame_keeps_its_width_and_colour_and_gets_a_hand(person):
+def test_a_forearm_cut_by_the_frame_keeps_its_width_and_colour_and_gets_a_drawn_hand(person):
     wrist, hand = (person.marks.points[f"left_{part}"] for part in ("wrist", "hand"))
     skin = person.photo[round(hand[1]), round(hand[0])]
     short = cropped(person, (0, 0), (person.size[0], round(wrist[1]) - 40))
@@ -120,7 +120,9 @@ def test_a_forearm_cut_by_the_frame_keeps_its_width_and_colour_and_gets_a_hand(p
     cuff = ("left_elbow", *["left_wrist"] * 3)
     assert np.abs(at(*cuff) - plain(*cuff)).max() < 30
     assert (whole & ~grow(covered, 1.5))[92:110].sum() < 5
-    assert np.abs(at("left_wrist", offset=(0, -0.13)) - skin).max() < 35
+    video = jaxanim.animate(short, jaxanim.Reach(left=(690, 230)), seconds=1.5, size=256)
+    x, y = np.round(video.hands[-1, 0, [0, 9], :2].mean(axis=0) * 256 / short.size[0]).astype(int)
+    assert np.abs(video.frames[-1, y, x] - skin.astype(int)).max() < 35
 
 
 def test_a_wrist_off_the_person_leaves_no_floating_forearm(person):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 import jaxanim
+from jaxanim.scene.acting import ActingPlan
 from jaxanim.scene.plan import Plan
 
 
@@ -15,7 +16,7 @@ def test_a_plan_reads_each_curve_only_until_the_next_takes_over(reach, person):
         asked.append(len(seconds))
         return np.outer(seconds, [0.01, 0])
 
-    plan = Plan(reach.models.dynamics.body, reach.actor, person.size[0], steps=6000)
+    plan = Plan(reach.models.dynamics.body, reach.actor, person.size[0], 6000, ActingPlan([False] * 2, None))
     for start in range(0, 200, 2):
         plan.steer(start, {"left_wrist": curve}, "offset")
     offsets = plan.path[:, 0, 0] - plan.path[0, 0, 0]

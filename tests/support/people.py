@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxanim.data.pairs import warped
 from jaxanim.data.video_pairs import Crop
-from jaxanim.picture.rig import with_rest
+from jaxanim.picture.rig import plain_pose, with_rest
 from jaxanim.rig.transform import Transform
 
 MAGENTA = np.uint8([255, 0, 255])
@@ -32,9 +32,9 @@ def posed(person, body, moves):
     """With these joints moved by so many torso lengths: the frame, what the person covers, and joints' pixels."""
     rig = Crop.around(person.marks, 7 if body.grounded.any() else 4).rig(person, body)
     pose = np.array(rig.keypoints)
-    rig = with_rest(rig, np.array(warped(rig, pose, rig.depth)[0][..., :3]))
+    rig = with_rest(rig, np.array(warped(rig, None, plain_pose(rig, pose, rig.depth))[0][..., :3]))
     pose[body.index(*moves)] += rig.torso * np.array(list(moves.values()))
-    given, covered = map(np.asarray, warped(rig, pose, rig.depth))
+    given, covered = map(np.asarray, warped(rig, None, plain_pose(rig, pose, rig.depth)))
 
     def at(*names, offset=(0, 0)):
         x, y = np.round(pose[body.index(*names)].mean(axis=0) + rig.torso * np.array(offset)).astype(int)

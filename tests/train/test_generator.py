@@ -11,7 +11,7 @@ import jaxanim
 from jaxanim.config import GeneratorConfig
 from jaxanim.data import pairing
 from jaxanim.data.pairs import Pairs, load_pairs, split
-from jaxanim.picture.generator import CHANNELS, LIMBS
+from jaxanim.picture.generator import CHANNELS, LIMBS, Generator
 from jaxanim.train.generator import training as generator
 from jaxanim.train.generator.crops import Crops
 
@@ -53,11 +53,11 @@ def test_a_held_out_source_keeps_all_its_pairs(pairs):
     assert not {1, 11} & set(train.faces.flat)
 
 
-def test_the_papers_generator_sees_nothing_of_the_photo(pairs, models):
+def test_the_papers_generator_sees_nothing_of_the_photo(pairs):
     given = np.float32(pairs.pictures[:2, 96:160, 96:160, :CHANNELS] / 255)
     given[1, ..., 3:] = given[0, ..., 3:]
     given[1, ..., :3], given[..., LIMBS] = 1 - given[0, ..., :3], 1
-    first, second = replace(models.generator, sees="pose", paints="person")(given) + given[..., :3]
+    first, second = replace(Generator.load(), sees="pose", paints="person")(given) + given[..., :3]
     np.testing.assert_allclose(first, second, atol=1e-5)
     with pytest.raises(jaxanim.InputError, match="must paint the person"):
         GeneratorConfig().changed({"sees": "pose"})
@@ -77,7 +77,7 @@ def test_the_generator_learns_against_all_its_discriminators(cli, tmp_path):
         losses = logged(tmp_path / "run", f"loss/{judge}_judge")
         assert losses[-1] < losses[0]
     assert logged(tmp_path / "run", "validation/pixel_over_layers")[-1] < 0.75
-    assert jaxanim.Models.load(generator=tmp_path / "run").generator.network.width == 8
+    assert jaxanim.Models.load(generator=tmp_path / "run").generators.body.network.width == 8
     assert "--width" in cli("train", "generator", "--data", "pairs", "--start", "run", "-o", "wide")[2]
     assert generator.frames_of(GeneratorConfig(temporal=0)) == 1
 

@@ -79,7 +79,7 @@ def test_a_far_target_makes_the_person_lean_and_point(person):
     ids=["force", "torque", "wrist"],
 )
 def test_a_harder_push_moves_further_and_the_person_recovers(person, push, name):
-    videos = [animate(person, pushes=[push(size)], seconds=2.1) for size in (0.5, 1, -1)]
+    videos = [animate(person, pushes=[push(size)], seconds=2.1, still=True) for size in (0.5, 1, -1)]
     soft, hard, opposite = ((joint(video, name)[15:, 0] - joint(video, name)[15, 0]) / video.torso for video in videos)
     assert 0.01 < soft.max() < hard.max()
     assert opposite.min() < -0.02
@@ -93,20 +93,20 @@ def test_wild_requests_stay_finite_and_stretch_no_limb(person):
 
 
 def test_a_minute_at_ease_does_not_drift(person):
-    video = animate(person, pushes=[Push(0, "chest", (0, 0))], seconds=60)
+    video = animate(person, pushes=[Push(0, "chest", (0, 0))], seconds=60, still=True)
     assert np.linalg.norm(video.poses[-1] - video.poses[0], axis=-1).mean() < 0.01 * video.torso
 
 
 def test_fps_only_resamples_and_size_never_changes_poses(person, reach):
-    slow = animate(person, Reach(left=TARGET), seconds=2, fps=10, **SMALL)
+    slow = animate(person, Reach(left=TARGET), seconds=2, fps=10, still=True, **SMALL)
     np.testing.assert_allclose(slow.poses, reach.poses[::3], atol=1e-3)
     assert np.abs(slow.frames.astype(int) - reach.frames[::3]).mean() < 0.01
-    assert (animate(person, Reach(left=TARGET), seconds=2).poses == reach.poses).all()
+    assert (animate(person, Reach(left=TARGET), seconds=2, still=True).poses == reach.poses).all()
 
 
 def test_sampling_depends_on_the_seed_alone(person, reach):
     first, again, other = (
-        animate(person, Reach(left=TARGET), seconds=2, sample=True, seed=seed).poses for seed in (1, 1, 2)
+        animate(person, Reach(left=TARGET), seconds=2, sample=True, seed=seed, still=True).poses for seed in (1, 1, 2)
     )
     assert (first == again).all()
     assert (first != other).any()

@@ -2,8 +2,8 @@
 import { Surface } from "./surface.js";
 
 const $ = (id) => document.getElementById(id);
-const RETRY_MS = 1000, DOUBLE_CLICK_MS = 500;
-const state = { online: false, recording: false, replaying: false, take: null, busy: "", progress: null };
+const RETRY_MS = 1000, DOUBLE_CLICK_MS = 500, SIDES = ["left", "right"];
+const state = { online: false, recording: false, replaying: false, hands: {}, take: null, busy: "", progress: null };
 const shown = []; // when recent frames were painted, and how long after their command
 let socket, lastMark = 0;
 
@@ -11,7 +11,10 @@ function send(command) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(command));
 }
 
-const surface = new Surface($("picture"), $("selected"), $("pushed"), (command) => { complain(""); send(command); });
+const surface = new Surface($("picture"), $("selected"), $("pushed"), (command) => {
+  if (!command.do.startsWith("look")) complain("");
+  send(command);
+});
 window.jaxanim = { surface, state, shown };
 
 function complain(message) {
@@ -41,6 +44,7 @@ function update(changes) {
   $("replay").textContent = state.replaying ? "Stop replay" : replay;
   $("replay").setAttribute("aria-pressed", state.replaying);
   for (const id of ["choose", "example", "person", "correct", "reset", "record"]) $(id).disabled = busy;
+  for (const side of SIDES) Object.assign($(side), { value: state.hands[side] ?? "", disabled: state.replaying });
   for (const id of ["replay", "video", "scene"]) $(id).disabled = busy || !state.take || state.recording;
 }
 
@@ -49,6 +53,10 @@ function meet(person) {
   const numbered = Array.from({ length: person.people }, (_, index) => new Option(`${index + 1} from the left`, index + 1));
   $("person").replaceChildren(new Option(`Most prominent of ${person.people}`, ""), ...numbered);
   $("people").hidden = person.people < 2;
+  for (const side of SIDES) {
+    const unset = Object.assign(new Option("at ease", "", true, true), { disabled: true });
+    $(side).replaceChildren(unset, ...person.shapes.map((name) => new Option(name.replace("_", " "), name)));
+  }
 }
 
 async function paint(header, content) {
@@ -118,6 +126,7 @@ for (const id of ["example", "reset", "video", "scene", "cancel"]) onClick(id, (
 onClick("record", () => { setCorrecting(false); send({ do: state.recording ? "stop" : "record" }); });
 onClick("replay", () => { setCorrecting(false); send({ do: state.replaying ? "stop" : "replay" }); });
 onClick("correct", () => { setCorrecting(!surface.correcting); send({ do: "reset" }); });
+for (const side of SIDES) $(side).onchange = () => send({ do: "hand", side, shape: $(side).value });
 $("error").onclick = () => state.online && complain("");
 $("person").onchange = () => { complain(""); send({ do: "choose", person: Number($("person").value) || null }); };
 connect();

@@ -32,6 +32,7 @@ export class Surface {
     Object.assign(this, { canvas, selector, pushSelector, send, pen: canvas.getContext("2d") });
     canvas.onpointerdown = (event) => this.ready && event.button === 0 && !event.ctrlKey && this.press(event);
     canvas.onpointermove = (event) => this.move(event);
+    canvas.onpointerleave = () => this.send({ do: "look_away" });
     canvas.onpointerup = (event) => this.release(event);
     canvas.onpointercancel = (event) => { this.grips.delete(event.pointerId); this.paint(); };
     document.onkeydown = (event) => void (this.ready && event.target.tagName !== "SELECT" && this.key(event));
@@ -123,6 +124,7 @@ export class Surface {
   }
 
   move(event) {
+    if (this.ready && !this.correcting && event.isPrimary) this.command("look", "", this.place(event), event);
     const grip = this.grips.get(event.pointerId);
     if (!grip) return;
     grip.to = this.place(event);

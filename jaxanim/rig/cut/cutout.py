@@ -6,8 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxanim.motion.body import Body
-from jaxanim.rig.cut import carried, hands, hips
+from jaxanim.rig.cut import carried, hips
+from jaxanim.rig.cut.eyes import eyes_are_clear
 from jaxanim.rig.cut.fill import shift_fill
+from jaxanim.rig.cut.hands import HandLook, hand_looks
 from jaxanim.rig.cut.head import head_layer
 from jaxanim.rig.cut.layer import EDGE_PX, Layer
 from jaxanim.rig.cut.limbs import trace_limbs
@@ -33,11 +35,12 @@ class Cutout:
     marks: Marks
     """With each limb's joints centred in it."""
     radii: Float[np.ndarray, "effector 3"]
-    swaps: Float[np.ndarray, "effector"]
-    """How far a hand goes, in torso lengths, before its spare takes over."""
+    hands: list[HandLook]
+    blinks: bool
+    """Whether the eyes can be moved and shut."""
     background: Layer
     layers: list[Layer]
-    """The trunk, the head, three pieces for each limb, a spare for each hand, and what each hand holds."""
+    """The trunk, the head, three pieces for each limb, and what each hand holds."""
     claims: list[Mask]
     """The photo's pixels that each layer took."""
     misplaced: list[bool]
@@ -46,6 +49,11 @@ class Cutout:
     def pieces(self, effector: str) -> list[Layer]:
         """The three layers of the limb that ends there."""
         return self.layers[2 + 3 * self.body.effectors.index(effector) :][:3]
+
+    @property
+    def holds(self) -> list[bool]:
+        """For each hand."""
+        return [bool(layer.alpha.any()) for layer in self.layers[-2:]]
 
     def keypoints(self) -> Float[np.ndarray, "joint 2"]:
         """In the photo's pixels."""
@@ -57,7 +65,7 @@ def _background(work: Working, grips: list[Mask], plate: Picture | None) -> Laye
     shape = work.parts.shape
     hole = grow(work.outline, _HALO) | grow(work.shows(Part.HAIR, Part.CARRIED) | np.any(grips, axis=0), _WISPS)
     for fingers in work.marks.fingers.values():
-        hole |= stroke(shape, fingers, _FINGERS)
+        hole |= stroke(shape, fingers[:, :2], _FINGERS)
     crowd, paint = grow(work.bystanders, _HALO), plate
     if paint is None:
         paint = shift_fill(work.image, ~hole & work.in_frame & ~crowd, grow(hole, _SEAM_PX), _FILL_CELL_PX)
@@ -78,8 +86,7 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
         work, arms, shown | work.shows(Part.FACE, Part.HAIR) & ~head_claim, worn, head.bone[0]
     )
     cut = arm_layers(work, arms) + [leg_layers(work, leg, skirt) for leg in legs]
-    spares, swaps = hands.spares(work, arms, [pieces[2] for pieces in cut[:2]], [bool(thing.any()) for thing in held])
-    limbs, nothing = arms + legs, np.zeros_like(worn)
+    limbs = arms + legs
     points = work.marks.points | {
         name: pivot for limb in limbs for name, pivot in zip(limb.names, limb.pivots, strict=True)
     }
@@ -91,9 +98,10 @@ def cut_out(body: Body, photo: Picture, marks: Marks, plate: Picture | None = No
         work.from_photo,
         replace(work.marks, points=points),
         np.stack([limb.radii for limb in limbs]),
-        np.array([*swaps, *[hands.NEVER] * len(legs)]),
+        hand_looks(work, arms, [bool(thing.any()) for thing in held]),
+        marks.face is not None and eyes_are_clear(photo, marks.face),
         _background(work, grips, None if plate is None else work.from_photo.resample(plate, worn.shape[::-1])),
-        [trunk, head, *(layer for pieces in cut for layer in pieces), *spares, *things],
-        [trunk_claim, head_claim, *(piece for limb in limbs for piece in limb.pieces), nothing, nothing, *held],
+        [trunk, head, *(layer for pieces in cut for layer in pieces), *things],
+        [trunk_claim, head_claim, *(piece for limb in limbs for piece in limb.pieces), *held],
         [limb.misplaced for limb in limbs],
     )

@@ -1,48 +1,21 @@
-"""Google's BlazePose networks under LiteRT: people, their landmarks and mask, and hands."""
+"""Google's BlazePose: people, their landmarks and their mask."""
 
-import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
 from jaxtyping import Float
 from scipy.special import expit
 
-from jaxanim.formats.downloads import Wheel
-from jaxanim.rig.raster import Field, Picture, Point, Points, unit
+from jaxanim.rig.detect.networks import Crop, anchors, network
+from jaxanim.rig.raster import Field, Picture, Point
 
-MODELS = Wheel(
-    "mediapipe==0.10.21",
-    {
-        "mediapipe/modules/pose_detection/pose_detection.tflite": (
-            "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c"
-        ),
-        "mediapipe/modules/pose_landmark/pose_landmark_full.tflite": (
-            "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f"
-        ),
-        "mediapipe/modules/hand_landmark/hand_landmark_full.tflite": (
-            "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3"
-        ),
-    },
-)
-_ONE_AT_A_TIME = threading.Lock()
 _PAIRS = {"ear": 7, "mouth": 9, "shoulder": 11, "elbow": 13, "wrist": 15, "pinky": 17, "index": 19, "hip": 23}
 _PAIRS |= {"knee": 25, "ankle": 27, "foot": 31}
 LANDMARKS = {"nose": 0} | {
     f"{side}_{part}": first + offset for part, first in _PAIRS.items() for offset, side in enumerate(("left", "right"))
 }
-_ANCHORS = 224 * np.array(
-    [
-        ((x + 0.5) / n, (y + 0.5) / n)
-        for n, k in ((28, 2), (14, 2), (7, 6))
-        for y, x in np.ndindex(n, n)
-        for _ in range(k)
-    ]
-)
+_ANCHORS = anchors(224, (28, 2), (14, 2), (7, 6))
 Region = Float[np.ndarray, "2 2"]
 """A person's hip centre, and a point above their head."""
 
@@ -57,60 +30,11 @@ class Landmarks:
     region: Region
 
 
-@contextmanager
-def _quiet_stderr() -> Iterator[None]:
-    """LiteRT announces its delegate from C++, with no setting against it."""
-    with open(os.dup(2), "w") as saved, open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved.fileno(), 2)
-
-
-@cache
-def _network(name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
-    from ai_edge_litert.interpreter import Interpreter
-
-    interpreter = Interpreter(model_content=MODELS.read(f"{name}.tflite"), num_threads=1)
-    with _ONE_AT_A_TIME, _quiet_stderr():
-        interpreter.allocate_tensors()
-
-    def run(crop: np.ndarray) -> list[np.ndarray]:
-        with _ONE_AT_A_TIME:
-            interpreter.set_tensor(interpreter.get_input_details()[0]["index"], crop[None])
-            interpreter.invoke()
-            return [interpreter.get_tensor(output["index"])[0] for output in interpreter.get_output_details()]
-
-    return run
-
-
-class _Crop:
-    """A turned square of the photo, as a network's input."""
-
-    def __init__(self, photo: Picture, centre: Point, up: Point, side: float, pixels: int) -> None:
-        x, y = unit(up)
-        self.linear = np.array([[-y, -x], [x, -y]]) * side / pixels
-        self.shift = centre - self.linear @ [pixels / 2, pixels / 2]
-        self.matrix = np.column_stack([self.linear, self.to_photo(np.array([[0.5, 0.5]]))[0]])
-        shrink, matrix = min(2 * pixels / max(side, 1), 1), self.matrix
-        if shrink < 1:  # or a large photo aliases
-            size = np.array(photo.shape[1::-1])
-            smaller = np.maximum(np.round(size * shrink), 1)
-            photo = cv2.resize(photo, smaller.astype(int).tolist(), interpolation=cv2.INTER_AREA)
-            matrix = (matrix + [0, 0, 0.5]) * (smaller / size)[:, None] - [0, 0, 0.5]
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        self.pixels = cv2.warpAffine(photo, matrix, (pixels, pixels), flags=flags).astype(np.float32) / 255
-
-    def to_photo(self, points: Points) -> Points:
-        return points @ self.linear.T + self.shift
-
-
 def find_people(photo: Picture, zoom: float = 1.0, place: tuple[float, float] = (0.5, 0.5)) -> list[Region]:
     """Most prominent first, in a square about `place`, which is in shares of the photo's width and height."""
     size = np.array(photo.shape[1::-1])
-    crop = _Crop(photo, (size - 1) * place, np.array([0.0, -1.0]), float(size.max() / zoom), 224)
-    boxes, logits = _network("pose_detection")(2 * crop.pixels - 1)
+    crop = Crop(photo, (size - 1) * place, np.array([0.0, -1.0]), float(size.max() / zoom), 224)
+    boxes, logits = network("pose_detection")(2 * crop.pixels - 1)
     scores = expit(logits[:, 0]) * (logits[:, 0] >= 0)
     faces, regions = boxes[:, :2] + _ANCHORS, boxes[:, 4:8].reshape(-1, 2, 2) + _ANCHORS[:, None]
     heights = np.linalg.norm(regions[:, 0] - regions[:, 1], axis=1)
@@ -125,8 +49,8 @@ def find_people(photo: Picture, zoom: float = 1.0, place: tuple[float, float] = 
 
 def find_landmarks(photo: Picture, region: Region) -> Landmarks | None:
     up = region[1] - region[0]
-    crop = _Crop(photo, region[0], up, 2.5 * float(np.linalg.norm(up)), 256)
-    rows, present, mask, heat, world = _network("pose_landmark_full")(crop.pixels)
+    crop = Crop(photo, region[0], up, 2.5 * float(np.linalg.norm(up)), 256)
+    rows, present, mask, heat, world = network("pose_landmark_full")(crop.pixels)
     if present[0] < 0.5:
         return None
     rows, heat = rows.reshape(39, 5), expit(heat)
@@ -144,19 +68,3 @@ def find_landmarks(photo: Picture, region: Region) -> Landmarks | None:
         mask=expit(cv2.warpAffine(mask[..., 0], crop.matrix, photo.shape[1::-1], borderValue=-50)),
         region=points[33:35],
     )
-
-
-def find_hand(photo: Picture, wrist: Point, knuckles: Point, torso: float) -> Float[np.ndarray, "21 2"] | None:
-    """The wrist, then four points along each finger from the thumb on."""
-    centre, up = knuckles, knuckles - wrist
-    side = max(4.5 * float(np.linalg.norm(up)), 0.66 * torso)
-    for _ in range(2):  # the second look is at a better crop
-        crop = _Crop(photo, centre, up, side, 224)
-        rows, present, *_ = _network("hand_landmark_full")(crop.pixels)
-        points = crop.to_photo(rows.reshape(21, 3)[:, :2])
-        centre, up, side = (
-            (points.min(0) + points.max(0)) / 2,
-            points[9] - points[0],
-            2 * float(np.ptp(points, axis=0).max()),
-        )
-    return points if present[0] >= 0.5 and np.linalg.norm(points[0] - wrist) < 0.25 * torso else None

@@ -1,18 +1,25 @@
 """From a photo or a video's frames to marks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from jaxanim.errors import InputError
-from jaxanim.rig.detect import blazepose
+from jaxanim.motion.body import other_side
+from jaxanim.motion.face import Face
+from jaxanim.motion.hand import KNUCKLE
+from jaxanim.rig.detect import blazepose, face, hands
 from jaxanim.rig.detect.blazepose import Landmarks, Region
+from jaxanim.rig.detect.face import find_face
+from jaxanim.rig.detect.hands import FoundHand, find_hand
 from jaxanim.rig.marks import LEG_MARKS, MARKED, SIDES, Marks
 from jaxanim.rig.raster import Picture
 
 _VIEWS = [(1.0, (0.5, 0.5)), (0.7, (0.5, 0.5)), *((2.0, (x, y)) for x in (0.5, 0.25, 0.75) for y in (0.35, 0.65))]
 """Zooms and places to search, until someone is found: the detector misses faces that are very small or large."""
 _VISIBLE, _SURELY_VISIBLE, _MAYBE_VISIBLE = 0.5, 0.8, 0.3
+_EAR_TORSOS = 0.14
 _SAME_PLACE = 0.3
 """Of two noses, in shoulder widths."""
 
@@ -43,7 +50,7 @@ def _same(one: Landmarks, other: Landmarks) -> bool:
     return bool(np.linalg.norm(one.points["nose"] - other.points["nose"]) < _SAME_PLACE * shoulders)
 
 
-def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
+def _marks(photo: Picture, found: Landmarks) -> Marks:
     size, ankles = np.array(photo.shape[1::-1]), [f"{side}_ankle" for side in SIDES]
     legs = all(
         found.visibility[ankle] > _MAYBE_VISIBLE
@@ -61,16 +68,25 @@ def _marks(photo: Picture, found: Landmarks, hands: bool) -> Marks:
     points, world = completed(found.points), completed(found.world)
     spine = sum(world[f"{side}_shoulder"] - world[f"{side}_hip"] for side in SIDES) / 2
     depth = {name: float(point[2] / np.linalg.norm(spine)) for name, point in world.items()}
-    marks = Marks(
-        points, depth, {}, found.mask, hidden=tuple(name for name in arms if found.visibility[name] < _VISIBLE)
-    )
-    for side in SIDES if hands else ():
-        wrist, knuckles = points[f"{side}_wrist"], points[f"{side}_hand"]
-        fingers = blazepose.find_hand(photo, wrist, knuckles, marks.torso)
-        if fingers is not None and found.visibility[f"{side}_wrist"] > _VISIBLE:
-            marks.fingers[side] = fingers
-            points[f"{side}_hand"] = fingers[9]
-    return marks
+    hidden = tuple(name for name in arms if found.visibility[name] < _VISIBLE)
+    return Marks(points, depth, {}, found.mask, hidden=hidden)
+
+
+def _hand(photo: Picture, marks: Marks, side: str) -> FoundHand | None:
+    wrist, knuckles = (marks.points[f"{side}_{part}"] for part in ("wrist", "hand"))
+    return None if f"{side}_wrist" in marks.hidden else find_hand(photo, wrist, knuckles, marks.torso)
+
+
+def _face(photo: Picture, found: Landmarks, torso: float) -> Face | None:
+    return find_face(photo, found.points["nose"], found.points["left_ear"], found.points["right_ear"], torso)
+
+
+def _in_detail(photo: Picture, found: Landmarks) -> Marks:
+    marks = _marks(photo, found)
+    for side in SIDES:
+        if hand := _hand(photo, marks, side):
+            marks.fingers[side], marks.points[f"{side}_hand"] = hand.seen_as(side), hand.points[KNUCKLE, :2]
+    return replace(marks, face=_face(photo, found, marks.torso))
 
 
 def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
@@ -85,16 +101,41 @@ def detect(photo: Picture, person: int | None = None) -> tuple[Marks, int]:
             raise InputError(
                 f"There is no person {person}: the photo shows {len(people)}. Count from 1, from the left."
             )
-        return _marks(photo, sorted(people, key=lambda found: found.points["nose"][0])[person - 1], True), len(people)
-    return _marks(photo, people[0], hands=True), len(people)
+        return _in_detail(photo, sorted(people, key=lambda found: found.points["nose"][0])[person - 1]), len(people)
+    return _in_detail(photo, people[0]), len(people)
+
+
+def with_face(photo: Picture, marks: Marks) -> Marks:
+    """For marks that were stored without one."""
+    head, aside = marks.points["head"], np.array([_EAR_TORSOS * marks.torso, 0])
+    return replace(marks, face=find_face(photo, head, head + aside, head - aside, marks.torso))
 
 
 class Follower:
-    """Finds the same person in each frame of a video, without their fingers."""
+    """Finds the same person in each frame of a video. Hands and the face are first looked for where they last were."""
 
-    found: Landmarks | None = None
+    def __init__(self) -> None:
+        self.found: Landmarks | None = None
+        self.face: Face | None = None
+        self.hands: dict[str, FoundHand] = {}
+
+    def _hand(self, frame: Picture, marks: Marks, side: str) -> FoundHand | None:
+        own, other = marks.points[f"{side}_wrist"], marks.points[other_side(f"{side}_wrist")]
+
+        def fits(hand: FoundHand | None) -> bool:
+            return hand is not None and hands.is_at(hand, own, marks.torso) and hands.may_be(hand, side, own, other)
+
+        if side in self.hands and fits(hand := hands.look_again(frame, self.hands[side])):
+            return hand
+        return found if fits(found := _hand(frame, marks, side)) else None
 
     def __call__(self, frame: Picture) -> Marks | None:
         again = self.found and blazepose.find_landmarks(frame, self.found.region)
         self.found = again or next(iter(_people(frame, _VIEWS[:2])), None)
-        return _marks(frame, self.found, hands=False) if self.found else None
+        if not self.found:
+            return None
+        marks = _marks(frame, self.found)
+        self.hands = {side: hand for side in SIDES if (hand := self._hand(frame, marks, side))}
+        self.face = face.look_again(frame, self.face) if again and self.face is not None else None
+        self.face = _face(frame, self.found, marks.torso) if self.face is None else self.face
+        return replace(marks, fingers={side: hand.seen_as(side) for side, hand in self.hands.items()}, face=self.face)

@@ -85,7 +85,7 @@ def _bones(marks: Marks, side: str, end: str) -> list[np.ndarray]:
     """A leg that the detector did not see is taken to hang from its hip."""
     names = [name for name in chain(f"{side}_{end}") if name in marks.points]
     line = np.stack([marks.points[name] for name in names])
-    fingers = [marks.fingers[side]] if end == "wrist" and side in marks.fingers else []
+    fingers = [marks.fingers[side][:, :2]] if end == "wrist" and side in marks.fingers else []
     return [line if len(line) > 1 else line + np.outer([0, 2 * marks.torso], DOWN), *fingers]
 
 

@@ -42,7 +42,7 @@ class Crops(struct.PyTreeNode):
         face_corners = np.clip(inside - FACE // 2, 0, side - FACE).astype(np.int32)
         return cls(np.stack(places[:frames], axis=1).astype(np.int32), singles(colours), mirrored, face_corners, side)
 
-    def cut(self, pictures: UInt8[AnyArray, "pair 256 256 12"]) -> Float[Array, "clip frame side side 12"]:
+    def cut(self, pictures: UInt8[AnyArray, "pair 256 256 15"]) -> Float[Array, "clip frame side side 15"]:
         def one(place: AnyArray, colours: AnyArray, mirrored: AnyArray) -> Array:
             crop = jax.lax.dynamic_slice(pictures, (*place, 0), (1, self.side, self.side, CHANNELS + 3))[0] / 255
             crop = jnp.where(mirrored, crop[:, ::-1], crop)

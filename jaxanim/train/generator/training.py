@@ -8,38 +8,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax import struct
 from jaxtyping import Array, UInt8
 
 from jaxanim.arrays import AnyArray, total
 from jaxanim.config import GeneratorConfig
 from jaxanim.data.pairs import Pairs
 from jaxanim.errors import InputError
+from jaxanim.evaluate.lpips import LPIPS
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.formats.files import staged
 from jaxanim.formats.photo import write_png
-from jaxanim.picture.generator import CHANNELS, DRAWING, Generator, UNet
+from jaxanim.picture.generator import CHANNELS, DRAWING, FINGERS, Generator, UNet, widened
 from jaxanim.runtime.sharding import Sharding
+from jaxanim.train.generator.adversarial import Run, contest, decay
 from jaxanim.train.generator.crops import Crops
 from jaxanim.train.generator.discriminators import FACE, Discriminators
-from jaxanim.train.generator.lpips import LPIPS
-from jaxanim.train.optimise import descend
 from jaxanim.train.run import Metrics, Training
 
 MEMORY_SETTINGS = ("batch", "patch")
-_ADAM = optax.chain(optax.clip_by_global_norm(3.0), optax.scale_by_adam(b1=0.6, b2=0.99))
-_AVERAGING = 0.01
-"""The saved weights are a running mean of the trained ones, which a GAN keeps shaking."""
 _VALIDATE_EVERY = 10
 _SAMPLES = 6
-Stored = UInt8[AnyArray, "pair 256 256 12"]
-
-
-class Run(struct.PyTreeNode):
-    generator: Generator
-    averaged: Generator
-    discriminators: dict[str, Any]
-    optimisers: tuple[optax.OptState, optax.OptState]
+Stored = UInt8[AnyArray, "pair 256 256 15"]
 
 
 def frames_of(config: GeneratorConfig) -> int:
@@ -70,7 +59,7 @@ def update(
     lpips: LPIPS | None,
     stored: Stored,
     crops: Crops,
-    decay: AnyArray,
+    share: AnyArray,
 ) -> tuple[Run, Metrics]:
     """One step of each network. It is not scanned: on a CPU, convolutions' gradients are 16 times slower in a scan."""
     batch = sharding.split(crops.replace(places=sharding.split(crops.places)).cut(stored))
@@ -81,35 +70,15 @@ def update(
             dict, _discriminators(config).apply({"params": params}, pictures, batch[..., DRAWING], crops.face_corners)
         )
 
-    def weighed(each: dict[str, Array]) -> Array:
-        return total(shares.get(name, 1) * value for name, value in each.items())
-
     def losses(generator_params: optax.Params, discriminator_params: optax.Params) -> tuple[Array, Metrics]:
         pictures = _painted(run.generator.replace(params=generator_params), batch)
-        on_fake, on_real = (
-            discriminate(jax.lax.stop_gradient(discriminator_params), pictures),
-            discriminate(discriminator_params, real),
-        )
-        on_detached = discriminate(discriminator_params, jax.lax.stop_gradient(pictures))
-        gaps = jax.tree.map(lambda fake, true: jnp.abs(fake - jax.lax.stop_gradient(true)).mean(), on_fake, on_real)
-        terms = _likeness(lpips, pictures, real, config.perceptual_batch)
-        terms["adversarial"] = weighed({name: jnp.mean((features[-1] - 1) ** 2) for name, features in on_fake.items()})
-        terms["matching"] = weighed(
-            {name: total(distances[:-1]) / len(distances[:-1]) for name, distances in gaps.items()}
-        )
-        discriminator_losses = {
-            f"{name}_judge": jnp.mean((on_real[name][-1] - 1) ** 2 + on_detached[name][-1] ** 2) for name in on_real
-        }
+        terms, judges = contest(discriminate, discriminator_params, pictures, real, shares)
+        terms |= _likeness(lpips, pictures, real, config.perceptual_batch)
         loss = total(getattr(config, name) * value for name, value in terms.items())
-        return loss + total(discriminator_losses.values()), terms | discriminator_losses
+        return loss + total(judges.values()), terms | judges
 
     gradients, terms = jax.grad(losses, (0, 1), has_aux=True)(run.generator.params, run.discriminators)
-    params, first = descend(_ADAM, gradients[0], run.optimisers[0], run.generator.params, decay * config.learning_rate)
-    discriminators, second = descend(
-        _ADAM, gradients[1], run.optimisers[1], run.discriminators, decay * config.discriminator_rate
-    )
-    averaged = run.averaged.replace(params=optax.incremental_update(params, run.averaged.params, _AVERAGING))
-    run = Run(run.generator.replace(params=params), averaged, discriminators, (first, second))
+    run = run.stepped(gradients, share * config.learning_rate, share * config.discriminator_rate)
     return sharding.whole((run, {f"loss/{name}": value for name, value in terms.items()}))
 
 
@@ -136,13 +105,18 @@ def untrained(config: GeneratorConfig, start: dict[str, Any] | None = None) -> R
     discriminators = _discriminators(config).init(keys[1], blank[..., :3], blank[..., :3], jnp.zeros((1, 2), int))[
         "params"
     ]
-    return Run(generator, generator, discriminators, (_ADAM.init(generator.params), _ADAM.init(discriminators)))
+    return Run.of(generator, discriminators)
 
 
 def generator_training(
-    config: GeneratorConfig, train: Pairs, validation: Pairs, sharding: Sharding, start: Generator | None = None
+    config: GeneratorConfig,
+    train: Pairs,
+    validation: Pairs,
+    sharding: Sharding,
+    start: Generator | None = None,
+    plate: np.ndarray | None = None,
 ) -> Training[Run]:
-    """`start` is a generator to fine-tune."""
+    """`start` is a generator to fine-tune. `plate` is the background of the person's video, to keep with it."""
     if start and start.network.width != config.width:
         raise InputError(f"The generator to start from has width {start.network.width}. Set --width to that.")
     lpips = sharding.put(LPIPS.load(config.perceptual_blocks, config.precision)) if config.perceptual else None
@@ -154,8 +128,8 @@ def generator_training(
         rng, logs = np.random.default_rng((config.seed, step)), []
         for number in range(config.updates):
             crops = Crops.choose(rng, train, config.batch, frames_of(config), config.patch, config.variety)
-            decay = min(1.5 * (1 - step / config.iterations), (step * config.updates + number + 1) / 30, 1)
-            run, terms = update(config, sharding, run, lpips, stored, crops, np.array(decay, np.float32))
+            share = decay(step, config.iterations, step * config.updates + number)
+            run, terms = update(config, sharding, run, lpips, stored, crops, share)
             logs.append(terms)
         metrics = jax.tree.map(lambda *values: np.mean(values), *jax.device_get(logs[::-4]))
         if (step + 1) % _VALIDATE_EVERY == 0 or step + 1 == config.iterations:
@@ -168,13 +142,20 @@ def generator_training(
         with staged(folder / "samples" / f"{step:08d}.png") as draft:
             write_png(draft, np.asarray(_sheet(run.averaged, shown)))
 
-    label = {"kind": "generator", "config": config.model_dump(), "dataset": fingerprint({"spots": train.spots})}
+    label: dict[str, Any] = {
+        "kind": "generator",
+        "config": config.model_dump(),
+        "dataset": fingerprint({"spots": train.spots}),
+    }
+    if config.paints == "person" and train.pictures[..., FINGERS].any():
+        label["fingers"] = True
     return Training(
         labels=[label | {"start": start and fingerprint({"params": start.params})}],
         state=untrained(config, start and start.params),
         steps=config.iterations,
         iterate=iterate,
-        weights=lambda run: {"params": run.averaged.params},
+        weights=lambda run: {"params": run.averaged.params} | ({} if plate is None else {"plate": plate}),
+        migrate=widened,
         headline=("loss/pixel", "loss/perceptual", "validation/pixel_over_layers", "validation/perceptual_over_layers"),
         sharding=sharding,
         illustrate=illustrate,

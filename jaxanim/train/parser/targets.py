@@ -82,7 +82,7 @@ def _of_clothes(photo: LabelledPhoto, labels: Labels, marks: Marks) -> Target:
         distance_to(shape, lines) / marks.torso
         for lines in (
             arms,
-            [*(arm[2:] for arm in arms), *marks.fingers.values()],
+            [*(arm[2:] for arm in arms), *(hand[:, :2] for hand in marks.fingers.values())],
             [_SURE_SPAN @ arm[:3] for arm in shown],
         )
     )

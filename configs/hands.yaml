@@ -1,0 +1,2 @@
+# The shipped hand generator.
+iterations: 200
