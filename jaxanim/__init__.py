@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from jaxanim.algorithm import Models, synthesize
     from jaxanim.config import PolicyConfig
     from jaxanim.errors import InputError
+    from jaxanim.evaluate.motion import evaluate_policy
     from jaxanim.rig.person import Person
     from jaxanim.scene.expressions import Hand, Look, Point
     from jaxanim.scene.follow import Follow
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from jaxanim.scene.moves import At, Hold, Push, Reach, Rest, Timeline, Torque, Track
     from jaxanim.script.render import render
     from jaxanim.train.policy.training import train_policy
-    from jaxanim.video.video import Video, animate
+    from jaxanim.video.animate import Role, animate, animate_together
+    from jaxanim.video.video import Video
 
 __version__ = "0.2.0"
 
@@ -24,6 +26,7 @@ _HOMES = {
     "algorithm": ("Models", "synthesize"),
     "config": ("PolicyConfig",),
     "errors": ("InputError",),
+    "evaluate.motion": ("evaluate_policy",),
     "rig.person": ("Person",),
     "scene.expressions": ("Hand", "Look", "Point"),
     "scene.follow": ("Follow",),
@@ -31,7 +34,8 @@ _HOMES = {
     "script.render": ("render",),
     "scene.gestures": ("Gesture",),
     "train.policy.training": ("train_policy",),
-    "video.video": ("Video", "animate"),
+    "video.animate": ("Role", "animate", "animate_together"),
+    "video.video": ("Video",),
 }
 __all__ = ["envs", *(name for names in _HOMES.values() for name in names)]
 

@@ -10,10 +10,11 @@ from flax import struct
 from jaxtyping import Array, Float, Int, UInt8
 
 from jaxanim.arrays import AnyArray, interpolate, take
-from jaxanim.control.acting import Features, act, drifted
+from jaxanim.control.acting import Features, act
 from jaxanim.control.advance import Cue, perform
+from jaxanim.control.character import Character, Portrait, motor_torque
+from jaxanim.control.controller import Controller, PolicySource, controller
 from jaxanim.control.goal import visible_targets
-from jaxanim.control.policy import Character, Policy, Portrait, load_controller, motor_torque
 from jaxanim.motion.expression import Expression
 from jaxanim.motion.learned import Learned
 from jaxanim.picture.draw import Generators, draw_frames
@@ -24,30 +25,35 @@ from jaxanim.runtime.sharding import Sharding
 
 
 class Models(struct.PyTreeNode):
-    policy: Policy
+    policy: Controller
     dynamics: Learned
     generators: Generators
 
     @classmethod
     def load(
         cls,
-        policy: Path | str | None = None,
+        policy: PolicySource = None,
         generator: Path | str | None = None,
         dynamics: Path | str | None = None,
         body: str | None = None,
     ) -> "Models":
-        """The shipped weights, unless folders are named. `generator="none"` leaves the generators out."""
-        return jax.device_put(cls(*load_controller(policy, dynamics, body), Generators.load(generator)))
+        """The shipped weights, unless folders or a function are given. `generator="none"` draws with no network."""
+        return jax.device_put(cls(*controller(policy, dynamics, body), Generators.load(generator)))
 
 
 class Motion(struct.PyTreeNode):
-    """At the start of each control step, in torso lengths from the pelvis."""
+    """At the start of each control step, in torso lengths from where the photo has the pelvis."""
 
     pose: Float[AnyArray, "*time joint 2"]
-    depth: Float[AnyArray, "*time joint"]
+    points: Float[AnyArray, "*time joint 3"]
+    """The same keypoints in 3D, along the camera's axes."""
     torque: Float[AnyArray, "*time dof"]
     """What the motors apply during that step, in N·m."""
     expression: Expression
+
+    @property
+    def depth(self) -> Float[AnyArray, "*time joint"]:
+        return self.points[..., 2]
 
 
 class Footage(struct.PyTreeNode):
@@ -56,6 +62,8 @@ class Footage(struct.PyTreeNode):
     """In the window's pixels."""
     end: Character
     """Pass it as `start` to go on from here."""
+    mattes: UInt8[Array, "*time side side 2"] | None = None
+    """The person's opacity and parts, if the rig has parts."""
 
 
 @partial(jax.jit, static_argnames="sharding")
@@ -72,19 +80,34 @@ def synthesize(
     With `times`, frames show those moments instead, counted in control steps from `start`, and `end` is at the
     whole step that the last one lies in. A NaN time pads a short chunk. `sharding` shares the frames among devices.
     """
-    assert actor.rig is not None
+    poses, end = _posed(models, actor, start, cues, times)
+    frames, mattes = draw(models.generators, actor.rig, poses, sharding)
+    return Footage(frames, jnp.asarray(poses.keypoints), end, mattes)
+
+
+@partial(jax.jit, static_argnames="sharding")
+def synthesize_together(
+    models: Models, actors: Actor, starts: Character, cues: Cue, times: Float[AnyArray, "frame"], sharding: Sharding
+) -> Footage:
+    """`synthesize` for a cast, stacked along the first axis: moved as one batch, and drawn in turn."""
+    poses, ends = jax.vmap(_posed, (None, 0, 0, 0, None))(models, actors, starts, cues, times)
+    frames, mattes = jax.lax.map(lambda one: draw(models.generators, *one, sharding), (actors.rig, poses))
+    return Footage(frames, jnp.asarray(poses.keypoints), ends, mattes)
+
+
+def _posed(
+    models: Models, actor: Actor, start: Character, cues: Cue, times: Float[AnyArray, "frame"] | None
+) -> tuple[Pose, Character]:
     until = len(cues.noise) if times is None else jnp.nanmax(times).astype(int)
     motion, end = move(models.policy, models.dynamics, actor.portrait, actor.features, start, cues, jnp.int32(until))
     if times is not None:
         motion = jax.tree.map(partial(interpolate, places=times), motion)
-    keypoints = jnp.asarray(actor.to_pixels(motion.pose))
-    poses = Pose(keypoints, motion.depth, motion.expression)
-    return Footage(draw(models.generators, actor.rig, poses, sharding), keypoints, end)
+    return Pose(actor.to_pixels(motion.pose), motion.depth, motion.expression), end
 
 
 @jax.jit
 def move(
-    policy: Policy,
+    policy: Controller,
     dynamics: Learned,
     portrait: Portrait,
     features: Features,
@@ -97,24 +120,31 @@ def move(
     body, physical = dynamics.body, (start.replace(acting=None), cues.replace(acting=None))
     end, before = perform(policy, dynamics, portrait.figure, portrait, *physical)
     characters = jax.tree.map(lambda steps, last: jnp.concatenate([steps, last[None]]), before, end)
-    pose, depth = characters.state.pose, jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)[..., 2]
+    pose, points = characters.state.pose, jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)
     torque = jax.vmap(partial(motor_torque, body))(characters.action[1:])
-    photo, points = jnp.column_stack([portrait.pose, portrait.depth]), jnp.dstack([pose, depth])
-    bound = jax.vmap(visible_targets)(cues.goal)[:, -1, :2]
-    acting, expression = act(body, features, photo, points, bound, start.acting, cues.acting)
-    pose, depth, expression = take((drifted(body, pose, acting.drift), depth, expression), np.s_[:-1])
-    return Motion(pose, depth, torque, expression), take(characters.replace(acting=acting), until)
+    photo, seen = jnp.column_stack([portrait.pose, portrait.depth]), jnp.dstack([pose, points[..., 2]])
+    targets = jax.vmap(visible_targets)(cues.goal)
+    acting, expression = act(body, features, photo, seen, targets, start.acting, cues.acting)
+    shown = pose + acting.offsets, points.at[..., :2].add(acting.offsets), expression
+    pose, points, expression = take(jax.vmap(_homed, (None, 0, 0))(portrait, shown, acting.home), np.s_[:-1])
+    return Motion(pose, points, torque, expression), take(characters.replace(acting=acting), until)
+
+
+def _homed(portrait: Portrait, shown: tuple, share: Array) -> tuple:
+    """Blended into the photo's pose. The hands keep their points, since the photo's own then show."""
+    _, points, expression = shown
+    home = portrait.pose, points.at[:, 2].set(portrait.depth), Expression.plain().replace(hands=expression.hands)
+    return jax.tree.map(lambda now, then: (1 - share) * now + share * then, shown, home)
 
 
 @partial(jax.jit, static_argnames="sharding")
 def draw(
     generators: Generators, rig: Rig, poses: Pose, sharding: Sharding | None = None
-) -> UInt8[Array, "frame side side 3"]:
-    """The rig's window for each pose, given in its pixels."""
-    if sharding is None:
-        return rgb(draw_frames(rig, generators, poses))
+) -> tuple[UInt8[Array, "frame side side 3"], UInt8[Array, "frame side side 2"] | None]:
+    """The rig's window for each pose, given in its pixels; and its matte, if the rig has parts."""
 
-    def share(common: tuple[Rig, Generators], poses: Pose) -> tuple[None, Array]:
-        return None, rgb(draw_frames(*common, poses, at_once=True))
+    def share(common: tuple[Rig, Generators], poses: Pose) -> tuple[None, tuple]:
+        words, mattes = draw_frames(*common, poses, at_once=sharding is not None)
+        return None, (rgb(words), None if mattes is None else rgb(mattes)[..., :2])
 
-    return sharding.map(share, (rig, generators), poses)[1]
+    return (sharding.map(share, (rig, generators), poses) if sharding else share((rig, generators), poses))[1]

@@ -175,6 +175,8 @@ class HandsConfig(Settings):
     """How many of a batch's crops get LPIPS, which costs far more than the rest."""
     perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
     """How many of VGG's five it uses."""
+    precision: Precision = "float32"
+    """Of VGG. bfloat16 pays on accelerators."""
     seed: Seed = 0
 
 
@@ -195,15 +197,25 @@ class ParserConfig(Settings):
 
 
 class RewardWeights(Settings):
-    task: Weight = 1.3
+    task: Weight = 3.0
+    posture: Weight = 1.0
     upright: Weight = 0.3
     control: Weight = 0.003
-    alive: Weight = 1.0
-    imitate: Weight = 0.45
-    depth: Weight = 0.5
+    alive: Weight = 2.0
+    imitate: Weight = 0.6
+    depth: Weight = 1.0
     smooth: Weight = 0.15
     steady: Weight = 1.0
     anatomy: Weight = 1.0
+
+
+class Randomisation(Settings):
+    strength: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Each motor is up to this share weaker or stronger."""
+    delay: Share = 0.0
+    """Actions take effect up to this share of a step late."""
+    noise: Weight = 0.0
+    """On the keypoints that the policy sees, in torso lengths."""
 
 
 Task = Literal["all", "tracking", "reaching", "recovery"]
@@ -213,25 +225,58 @@ class PolicyConfig(Settings):
     task: Task = "all"
     """What episodes ask for."""
     reward: RewardWeights = RewardWeights()
+    randomise: Randomisation = Randomisation()
+    posture: bool = False
+    """Also learn goals for elbows, knees, neck and head."""
+    episode_steps: Count = 120
+    overreach: Rate = 1.2
+    """Radians beyond a limb's human range that end an episode of PPO, as a fall does."""
     width: Count = 128
+    mirror: bool = True
+    """Left and right share their weights, unless there are reward terms of your own."""
     tracks: Count = 4096
     """Episodes drawn at a time; resets choose among them, and they are redrawn as they wear out."""
     replays: Count = 3
     """How often each is played before that. The host draws them, so an accelerator wants 20 or more."""
-    iterations: Natural = 60
-    """Of PPO."""
-    envs: Count = 2048
-    unroll: Count = 12
+    evaluations: Natural = 10
+    """How often the run is scored on held-out clips."""
+    steps: Natural = 10_000_000
+    """PPO's length, in environment steps."""
+    iterations: Natural | None = None
+    """Or in iterations."""
+    envs: Count = 1024
+    unroll: Count = 8
     """Steps of each environment in one PPO iteration."""
     epochs: Count = 2
-    minibatches: Count = 12
-    learning_rate: Rate = 2e-3
-    discount: Share = 0.88
-    gae_lambda: Share = 0.75
+    minibatches: Count = 4
+    learning_rate: Rate = 6e-4
+    final_rate: Share = 0.05
+    """The share of it that is left at the end; 1 keeps it."""
+    target_kl: Weight = 0.0
+    """Above 0, the rate adapts to keep each iteration's KL divergence near this instead."""
+    noise: Rate = 0.75
+    final_noise: Rate = 0.2
+    """The standard deviation of PPO's actions goes from one to the other, in quarters of a motor's strength."""
+    learn_noise: bool = False
+    """Learn it instead, as `entropy` above 0 does."""
+    discount: Share = 0.92
+    gae_lambda: Share = 0.8
     clip: Rate = 0.2
     entropy: Weight = 0.0
-    optimiser: Literal["muon", "adam"] = "muon"
-    """PPO's. Adam takes more steps in a second."""
+    advantage_clip: Rate = 6.0
+    """In typical advantages."""
+    limb_credit: Share = 1.0
+    """How far each limb is judged without the other limbs' rewards."""
+    residual: Share = 1.0
+    """The share of the running mean of its actions that a new policy adds to each."""
+    depth_loss: Weight = 1.0
+    """It teaches the recurrent state each bone's depth."""
+    x_batches: Rate = 50
+    x_angles: Weight = 0
+    x_priv: Weight = 1
+    x_trunk: Rate = 0.7
+    optimiser: Literal["muon", "adam"] = "adam"
+    """PPO's."""
     precision: Precision = "float32"
     """Of the matrix products in PPO's updates."""
     tune_iterations: Natural = 150
@@ -245,12 +290,25 @@ class PolicyConfig(Settings):
     """The share of the gradient that passes back through each step."""
     tune_noise: Weight = 0.02
     """On each action, so that the policy learns to correct small errors, such as the model's own."""
+    tune_hold: Natural = 150
+    """Steps for which targets that have come to rest are then held, on average."""
+    tune_rest: Weight = 20.0
+    """The weight of the keypoints' speed while targets are at rest."""
+    tune_ease: Weight = 6.0
+    """The weight of an idle arm's quick corrections, without which it swings."""
     seed: Seed = 666
+
+    @property
+    def ppo_iterations(self) -> int:
+        return -(-self.steps // (self.envs * self.unroll)) if self.iterations is None else self.iterations
+
+    def changed(self, overrides: dict[str, Any]) -> Self:
+        return super().changed({"iterations": None} | overrides if "steps" in overrides else overrides)
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
         if self.envs * self.unroll % self.minibatches:
             raise ValueError("minibatches must divide envs × unroll")
-        if not self.iterations + self.tune_iterations:
-            raise ValueError("iterations and tune_iterations cannot both be 0")
+        if not self.ppo_iterations + self.tune_iterations:
+            raise ValueError("PPO's length and tune_iterations cannot both be 0")
         return self

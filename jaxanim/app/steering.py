@@ -22,7 +22,7 @@ from jaxanim.scene.acting import ActingPlan
 from jaxanim.scene.expressions import Hand, Look
 from jaxanim.scene.moves import LIMBS, Push
 from jaxanim.scene.options import SceneOptions
-from jaxanim.scene.plan import Plan
+from jaxanim.scene.plan import Plan, Setting
 
 LONGEST_TAKE_SECONDS = 300
 _PURSUIT, _FASTEST = 0.7, 0.25
@@ -74,7 +74,11 @@ class Steering:
     """It writes into a short plan, which shifts along by one step at a time."""
 
     def __init__(self, models: Models, person: Person) -> None:
-        self._models, self.body, self._width = models, models.dynamics.body, person.size[0]
+        self._models, self.body, self._setting = (
+            models,
+            models.dynamics.body,
+            Setting(np.array([(0, 0), person.size], float)),
+        )
         self.actor, self._start = fit_actor(person, models.dynamics)
         self._holds, self.shapes = person.cutout(self.body).holds, dict[str, str]()
         self.restart()
@@ -82,7 +86,7 @@ class Steering:
     def restart(self, record: bool = False) -> None:
         """A recording begins with the hands' shapes as they are."""
         acting = ActingPlan(self._holds, SceneOptions().seed)
-        self._plan = Plan(self.body, self.actor, self._width, _PLAN_STEPS, acting, first=-_NOW)
+        self._plan = Plan(self.body, self.actor, self._setting, _PLAN_STEPS, acting, first=-_NOW)
         self._plan.targets[:], self._plan.known[:] = self._plan.path, False
         self._wanted = (self._plan.path[0] - self._plan.pose[0]).round(_DECIMALS)
         """Each limb's target, in torso lengths from the pelvis."""
@@ -97,7 +101,7 @@ class Steering:
     def _aim(self, limb: int, point: Point) -> Float[np.ndarray, "effector 2"]:
         ends = self._wanted + self._plan.pose[0]
         ends[limb] = self.actor.to_pose(point[None], self.body.effector_index[limb : limb + 1])[0]
-        return self._plan.within_reach(ends[None])[0]
+        return self._plan.within_reach(ends[None], held=True)[0]
 
     def drag(self, limb: int, point: Point) -> None:
         self._ahead[limb].clear()

@@ -13,7 +13,7 @@ from jaxanim.rig.detect.people import detect
 from jaxanim.rig.marks import check_body
 from jaxanim.rig.person import Person
 from jaxanim.rig.raster import Picture, Point
-from jaxanim.video.stage import Canvas
+from jaxanim.video.canvas import Canvas
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,12 @@ from jaxanim.rig.plate import with_plate
 from jaxanim.rig.raster import Point
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.scene.expressions import HAND_SHAPES
-from jaxanim.scene.gestures import timeline
-from jaxanim.scene.options import PHOTO
 from jaxanim.scene.scene import Scene
 from jaxanim.scene.steps import Steps
+from jaxanim.scene.timelines import timeline
 from jaxanim.script.schema import VERSION
-from jaxanim.video.stage import Canvas, Stage
+from jaxanim.video.canvas import Canvas
+from jaxanim.video.stage import Stage, Window
 from jaxanim.video.video import Video
 
 _STILL_PX, _STILL_EXPRESSION = 0.1, 0.004
@@ -57,17 +57,17 @@ class Tab:
         person, body = with_plate(subject.person, models.generators.plate), models.dynamics.body
         self.subject, self.models, self._sharding = subject, models, sharding
         self.steering, self.canvas = Steering(models, person), Canvas.of(person.size, size)
-        self._stage, self._lane = Stage(person, body, self.steering.actor, self.canvas, PHOTO), lane
+        self._stage, self._lane = Stage(person, body, self.steering.actor, self.canvas), lane
         self._placed = lane.put((models.generators, self._stage.rig))
         self._stage.rest_on(self._window(self.steering.pose))
         self._placed = lane.put((models.generators, self._stage.rig))
         self.steering.step()  # so that it is compiled before anyone waits for it
         self.steering.restart()
 
-    def _window(self, pose: Pose) -> np.ndarray:
+    def _window(self, pose: Pose) -> Window:
         keypoints = self._stage.actor.to_pixels(self.steering.actor.to_pose(np.asarray(pose.keypoints)))
         poses = jax.tree.map(lambda part: singles(part)[None], pose.replace(keypoints=keypoints))
-        return np.asarray(draw(*self._placed, poses, self._lane))[0]
+        return Window(np.asarray(draw(*self._placed, poses, self._lane)[0])[0], None)
 
     def differs(self, pose: Pose, drawn: Pose) -> bool:
         """By enough to be worth a frame."""

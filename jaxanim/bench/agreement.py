@@ -29,7 +29,7 @@ def results() -> dict[str, np.ndarray]:
         Models.load(),
     )
     config, env = PolicyConfig(envs=256), envs.env_spec("all").draw((0,), 256)
-    run = policy.new_run(env, 0, config.width, config.envs, 1, config.optimiser)
+    run = policy.new_run(env, config)
     _, metrics = policy.iterate(
         policy.by_ppo, env, policy.ppo_hyperparameters(config, Sharding.of(1)), policy.Moment(0, 0, True), run
     )

@@ -37,7 +37,7 @@ def _continuing(program: Callable, state: object) -> tuple[Callable[[], tuple], 
 def ppo(name: str, body: str, config: PolicyConfig, sharding: Sharding) -> Workload:
     """Collecting and learning. It is correct if the updates raise PPO's objective."""
     env = sharding.put(bench_env(body))
-    run = sharding.put(policy.new_run(bench_env(body), 0, config.width, config.envs, 1, config.optimiser))
+    run = sharding.put(policy.new_run(bench_env(body), config))
     given = env, *sharding.put((policy.ppo_hyperparameters(config, sharding), policy.Moment(0, 0, False)))
     program, facts = compiled(partial(policy.iterate, policy.by_ppo), *given, run)
     call, history = _continuing(partial(program, *given), run)
@@ -53,8 +53,7 @@ def brax_settings(config: PolicyConfig, body: str) -> dict[str, Any]:
     """For Brax's PPO: the same environments, rollouts, epochs and minibatches, and networks with as many weights."""
     from brax.training.agents.ppo.networks import make_ppo_networks
 
-    create = partial(policy.new_run, seed=0, width=config.width, envs=1, tune_envs=1, optimiser=config.optimiser)
-    ours = jax.eval_shape(create, bench_env(body)).learner.policy
+    ours = jax.eval_shape(partial(policy.new_run, config=config), bench_env(body)).learner.policy
     weights, ends = sum(leaf.size for leaf in jax.tree.leaves(ours.params)), ours.normaliser.mean.size
     width = np.roots([2, ends + 2 * ours.log_std.size, -weights]).max()
     return {

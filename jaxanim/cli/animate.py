@@ -27,7 +27,7 @@ from jaxanim.errors import InputError
 from jaxanim.formats.files import staged
 from jaxanim.formats.paths import Kind, real
 from jaxanim.formats.validation import parsed
-from jaxanim.scene.options import TRANSPARENT, SceneOptions, is_picture
+from jaxanim.scene.options import PHOTO, SceneOptions
 from jaxanim.script.schema import is_folder
 
 if TYPE_CHECKING:
@@ -37,6 +37,14 @@ if TYPE_CHECKING:
     from jaxanim.video.video import Video
 
 _LIMBS = ("left", "right", "left_ankle", "right_ankle")
+_WHO = "who, from 1 on the left (default: the most prominent)"
+_GOES_WITH = {
+    "between": "follow",
+    "clip_fps": "follow",
+    "side": "gesture",
+    "speed": "gesture",
+    "gesture_size": "gesture",
+}
 _SHORT = 0.05
 """A wrist that ends further than this share of torso length from its target is reported."""
 
@@ -58,6 +66,11 @@ def _hand(text: str) -> tuple[str, str]:
     if side not in _LIMBS[:2]:
         raise ValueError(text)
     return side, shape
+
+
+def _timed(text: str) -> tuple[float, str]:
+    time, what = text.split(":", 1)
+    return float(time), what
 
 
 def _add_form(
@@ -104,9 +117,22 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--track", type=Path, metavar="PATHS.csv", help="columns time, left_wrist_x, left_wrist_y, and so on"
     )
-    parser.add_argument("--follow", type=Path, metavar="CLIP", help="a video, BVH, AMC or saved poses of anyone")
+    parser.add_argument("--follow", type=Path, metavar="CLIP", help="a video, BVH, AMC, OpenPose JSON or saved poses")
+    _add_form(
+        parser, "--between", "START,END", "2,5.5", lambda text: _numbers(text, 2), "follow only those seconds of it"
+    )
     parser.add_argument(
-        "--gesture", metavar="NAME", help="wave, point, clap, raise_hands, shrug, nod, shake_head, and more"
+        "--clip-fps", type=float, metavar="N", help="of OpenPose's frames, if they do not say (default: 30)"
+    )
+    parser.add_argument(
+        "--gesture", metavar="NAME", help="wave, point, clap, raise_hands, shrug, nod, random, and more"
+    )
+    parser.add_argument("--side", choices=_LIMBS[:2], help="the gesture's")
+    parser.add_argument("--speed", type=float, metavar="X", help="the gesture's, over the usual")
+    parser.add_argument("--gesture-size", type=float, metavar="X", help="likewise")
+    parser.add_argument("--reach-seconds", type=float, metavar="S", help="how long a reach or --point takes")
+    parser.add_argument(
+        "--units", choices=("pixels", "canvas"), default="pixels", help="of targets, --point and --look"
     )
     repeatable = {"action": "append", "default": []}
     for flag, does in (("--point", "touch that place with a finger, or aim at it"), ("--look", "look there")):
@@ -134,7 +160,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--save-poses", type=Path, metavar="FILE.csv", help="write every frame's keypoints")
     parser.add_argument("--save-torques", type=Path, metavar="FILE.csv", help="write every frame's joint torques")
     parser.add_argument("--save-openpose", type=Path, metavar="FILE.json", help="or a folder, for a file per frame")
+    parser.add_argument("--save-labels", type=Path, metavar="DIR", help="COCO keypoints, boxes and part masks")
     add_flags(parser, SceneOptions)
+    _add_form(parser, "--background-at", "TIME:WHAT", "5:slide.png", _timed, "change the background then", **repeatable)
+    parser.add_argument(
+        "--person", type=int, metavar="N", help=f"{_WHO}; repeat it to move several alike", **repeatable
+    )
     add_models(parser)
 
     batch = add_command(commands, "render", render)
@@ -149,14 +180,14 @@ def add_commands(commands: Commands) -> None:
     rigging.add_argument("photo", type=Path, metavar="PHOTO")
     rigging.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
     add_parser(rigging)
-    for command in (parser, rigging):
-        command.add_argument(
-            "--person", type=int, metavar="N", help="who, from 1 on the left (default: the most prominent)"
-        )
+    rigging.add_argument("--person", type=int, metavar="N", help=_WHO)
 
 
 def _outputs(options: Namespace) -> dict[str, Kind]:
-    paths = {name: getattr(options, name) for name in ("output", "save_poses", "save_torques", "save_openpose")}
+    paths = {
+        name: getattr(options, name)
+        for name in ("output", "save_labels", "save_poses", "save_torques", "save_openpose")
+    }
     return {
         name: "folder" if is_folder(name.removeprefix("save_"), path) else "file"
         for name, path in paths.items()
@@ -166,20 +197,30 @@ def _outputs(options: Namespace) -> dict[str, Kind]:
 
 def _save(video: "Video", options: Namespace) -> None:
     """Every output or none, since a folder left by a failure would be in the way of the next try."""
-    drafts: dict[Path, Path] = {}
+    drafts, named = dict[Path, Path](), dict[str, Path]()
     with ExitStack() as held:
         for name, kind in _outputs(options).items():
             path = real(getattr(options, name))
             inside = [draft / path.relative_to(folder) for folder, draft in drafts.items() if folder in path.parents]
+            if inside and name == "save_labels":
+                raise InputError("--save-labels cannot lie inside the frames' folder. Name one beside it.")
             drafts[path] = inside[0] if inside else held.enter_context(staged(getattr(options, name), kind == "folder"))
-            getattr(video, "save" if name == "output" else name)(drafts[path])
+            named[name.removeprefix("save_")] = drafts[path]
+        video.save_all(named)
 
 
 def _check_request(options: Namespace, shown: SceneOptions) -> None:
     from jaxanim.formats.video import check_output
 
-    check_output(options.output, shown.fps, shown.background == TRANSPARENT)
-    check_options(options, [Path(shown.background)] * is_picture(shown.background), **_outputs(options))
+    check_output(options.output, shown.fps, shown.is_transparent, bool(shown.audio))
+    check_options(options, shown.files, **_outputs(options))
+    for name, needed in _GOES_WITH.items():
+        if getattr(options, name) is not None and getattr(options, needed) is None:
+            raise InputError(f"--{name.replace('_', '-')} goes with --{needed}. Add that, or leave it out.")
+    if len(set(options.person)) < len(options.person) or (
+        len(options.person) > 1 and not (options.photo and options.photo.is_file())
+    ):
+        raise InputError("Several people must be different ones of a photo. Check --person.")
     reaches = any(getattr(options, name) for name in _LIMBS)
     if sum(map(bool, (reaches, options.point, options.track, options.follow, options.gesture))) > 1:
         raise InputError(
@@ -193,48 +234,60 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
     import jaxanim
 
     if options.point:
-        return jaxanim.Point(options.point)
+        return jaxanim.Point(options.point, units=options.units, seconds=options.reach_seconds)
     if options.track:
         return jaxanim.Track.from_csv(options.track, body)
     if options.follow:
-        return jaxanim.Follow(options.follow)
+        return jaxanim.Follow(options.follow, *options.between or (0, None), options.clip_fps)
     if options.gesture is not None:
-        return jaxanim.Gesture(options.gesture)
+        speed, size = (1 if value is None else value for value in (options.speed, options.gesture_size))
+        return jaxanim.Gesture(options.gesture, options.side, speed, size)
     targets = [getattr(options, name) for name in _LIMBS]
-    return jaxanim.Reach(*targets) if any(targets) else None
+    return jaxanim.Reach(*targets, units=options.units, seconds=options.reach_seconds) if any(targets) else None
 
 
 def _goals(options: Namespace, body: "Body") -> list["Move"]:
     import jaxanim
 
-    hand, look = options.hand and jaxanim.Hand(**dict(options.hand)), options.look and jaxanim.Look(options.look)
+    hand, look = (
+        options.hand and jaxanim.Hand(**dict(options.hand)),
+        options.look and jaxanim.Look(options.look, units=options.units),
+    )
     return list(filter(None, (hand, look, _goal(options, body))))
 
 
 def animate(options: Namespace) -> None:
     """Make a video from a photo. With no goal and no push, the person waves."""
-    shown = parsed(SceneOptions, given_flags(options))
-    _check_request(options, shown)
+    flags = given_flags(options)
+    if options.background_at:
+        flags["background"] = [(0, flags.get("background", PHOTO)), *options.background_at]
+    _check_request(options, shown := parsed(SceneOptions, flags))
     from jaxanim.motion.body import body_called
     from jaxanim.rig.person import Person
 
-    with ThreadPoolExecutor(1) as thread:  # the person is found, and then cut out, while the rest loads
-        found = thread.submit(Person.from_photo, options.photo, options.person) if options.photo else None
+    with ThreadPoolExecutor(1) as thread:  # the people are found, and then cut out, while the rest loads
+        numbers = (options.person or [None]) * bool(options.photo)
+        found = [thread.submit(Person.from_photo, options.photo, number) for number in numbers]
         sharding = start_device(options)
-        if found:
-            thread.submit(lambda: found.result().cutout(body_called(options.body)))
+        thread.submit(lambda: [each.result().cutout(body_called(options.body)) for each in found])
         from jaxanim.rig.actor import load_fitter
         from jaxanim.scene.moves import Push, Torque
-        from jaxanim.scene.scene import Scene
+        from jaxanim.scene.scene import Routine, Scene
         from jaxanim.video.video import Video
 
-        models = load_models(options)
+        models, alone = load_models(options), len(found) < 2
         pushes = [Push(*push) for push in options.push] + [Torque(*torque) for torque in options.torque]
-        scene = Scene(_goals(options, models.dynamics.body), pushes, **dict(shown))
+        goals = _goals(options, models.dynamics.body)
+        scene = (
+            Scene(goals, pushes, **dict(shown))
+            if alone
+            else Scene.of_cast([Routine(goals, pushes)] * len(found), **dict(shown))
+        )
         load_fitter(models.dynamics)
-        person = thread.submit(found.result).result() if found else Person.example(models.dynamics.body.name)
-        video = Video(person, scene, models, sharding)
-        _report_doubts(person)
+        people = [thread.submit(each.result).result() for each in found] or [Person.example(models.dynamics.body.name)]
+        video = Video(people[0] if alone else people, scene, models, sharding)
+        for person in people:
+            _report_doubts(person)
         thread.submit(lambda: video.poses)  # for the report
         _save(video, options)
     _report(video)
@@ -252,6 +305,12 @@ def render(options: Namespace) -> int:
     from jaxanim.script.render import render_jobs
 
     outcomes = render_jobs(jobs_of(options.script, report), options.check, start_device(options))
+    for outcome in (outcome for outcome in outcomes if outcome.seconds):
+        print(
+            f"{outcome.scene}: {outcome.seconds:.2f} s",
+            *(f"{time:8.2f} s  {step}" for time, step in outcome.steps or ()),
+            sep="\n",
+        )
     counts = Counter(outcome.status for outcome in outcomes)
     rows = [{name: value for name, value in asdict(outcome).items() if value is not None} for outcome in outcomes]
     write_json(report, {"counts": counts, "scenes": rows})
@@ -273,7 +332,7 @@ def _report(video: "Video") -> None:
                 file=sys.stderr,
             )
     if video.leaves_frame:
-        print("A wrist leaves the picture. Add --extend to widen it.", file=sys.stderr)
+        print("A wrist leaves the picture. Give it more room: --extend, or another --place.", file=sys.stderr)
 
 
 def rig(options: Namespace) -> None:

@@ -81,25 +81,13 @@ def motion(options: Namespace) -> None:
     """Tracking, reaching and recovery on held-out arm work, in the learned model and the true simulator."""
     _begin(options)
     from jaxanim.control.policy import load_controller
-    from jaxanim.data.clips import bias_of, clips_by_split
-    from jaxanim.data.dataset import Dataset
-    from jaxanim.data.splits import deal
     from jaxanim.evaluate import charts
-    from jaxanim.evaluate.motion import clips_to_score, evaluate_motion
-    from jaxanim.formats.checkpoint import open_checkpoint
+    from jaxanim.evaluate.motion import evaluate_motion, held_out_clips
     from jaxanim.runtime import console
 
     policy, model = load_controller(options.policy, options.dynamics, options.body)
-    dataset = Dataset.load(options.data) if options.data else None
-    if dataset and dataset.body != model.body:
-        raise InputError(f"{options.data} is for the {dataset.body.name} body. Add --body, or name a matching policy.")
-    splits = dataset.clips if dataset else clips_by_split(model.body, options.mocap)[0]
-    trained_on = open_checkpoint("policy", options.policy, options.body).label.get("clips")
-    if trained_on is None:
-        dealt = splits if dataset else deal(model.body, [clip for part in splits.values() for clip in part])
-        splits, trained_on = dealt, []
-    clips = clips_to_score(model.body, splits, options.split, trained_on)
-    report = evaluate_motion(policy, model, clips, options.quick, bias_of(splits["train"]))
+    clips, bias = held_out_clips(options.policy, model.body, options.data, options.mocap, options.split)
+    report = evaluate_motion(policy, model, clips, options.quick, bias)
 
     def cell(name: str) -> str:
         form = "g" if "episodes" in name else ".2f" if "ratio" in name else ".1%"

@@ -199,13 +199,18 @@ def dynamics(options: Namespace) -> None:
 
 def policy(options: Namespace) -> None:
     """Train a policy by PPO, then fine-tune it through the learned model."""
-    configs, sharding = _begin(options, "policy", PolicyConfig)
+    earlier = None
+    if options.resume:
+        from jaxanim.train.policy.training import earlier_settings
+
+        earlier = next(filter(None, map(earlier_settings, [options.output, *options.output.glob("*=*")])), None)
+    configs, sharding = _begin(options, "policy", PolicyConfig, earlier)
     from dataclasses import replace
 
     from jaxanim import envs
     from jaxanim.control.policy import load_controller
     from jaxanim.formats.checkpoint import open_checkpoint
-    from jaxanim.train.policy.training import MEMORY_SETTINGS, policy_training, shape_of
+    from jaxanim.train.policy.training import MEMORY_SETTINGS, configured, policy_training, shape_of
 
     start, model = load_controller(options.start, body=options.body) if options.start else (None, None)
     body = model.body.name if model else options.body
@@ -213,12 +218,11 @@ def policy(options: Namespace) -> None:
     if model and options.backend == "learned" and not options.dynamics:
         spec = replace(spec, dynamics=model, inherited_clips=())
     if start:
-        earlier = open_checkpoint("policy", options.start).label.get("clips", [])
-        spec = replace(spec, inherited_clips=[*spec.inherited_clips, *earlier])
+        seen = open_checkpoint("policy", options.start).label.get("clips", [])
+        spec = replace(spec, inherited_clips=[*spec.inherited_clips, *seen], posture=True)
 
     def make(group: list[PolicyConfig]) -> "Training":
-        runs = [(config, replace(spec, task=config.task, rewards=config.reward.model_dump())) for config in group]
-        return policy_training(runs, sharding, start)
+        return policy_training([(config, configured(spec, config)) for config in group], sharding, start)
 
     _run(options, configs, make, MEMORY_SETTINGS, shape_of)
 

@@ -1,4 +1,4 @@
-"""What the body's physics leaves out, scanned over its motion: the hands, the head, breath and sway."""
+"""What the body's physics leaves out, scanned over its motion: the hands, the head, and where it stands."""
 
 import jax
 import jax.numpy as jnp
@@ -6,15 +6,15 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, length, take
+from jaxanim.arrays import AnyArray, length, singles, take
+from jaxanim.control.goal import NOW
 from jaxanim.control.hands import Arm, HandCue, HandState, PhotoHand, carry
 from jaxanim.control.head import HeadCue, HeadState, turn_head
+from jaxanim.control.placing import Placing, offsets
 from jaxanim.motion.body import Body
 from jaxanim.motion.expression import Expression
 from jaxanim.motion.fit import swell
 from jaxanim.motion.hand import MIRRORS
-
-_ELBOW_SHARE = 0.5
 
 
 class Features(struct.PyTreeNode):
@@ -28,18 +28,22 @@ class Features(struct.PyTreeNode):
 class ActingCue(struct.PyTreeNode):
     hands: HandCue
     head: HeadCue
-    drift: Float[AnyArray, "*batch 2"]
-    """Where sway and breath put the shoulders after this step, in torso lengths."""
+    placing: Placing
+    home: Float[AnyArray, "*batch"]
+    """How far the pose after this step is blended into the photo's, for a loop."""
 
 
 class Acting(struct.PyTreeNode):
     hands: HandState
     head: HeadState
-    drift: Float[AnyArray, "*batch 2"]
+    offsets: Float[AnyArray, "*batch joint 2"]
+    home: Float[AnyArray, "*batch"]
 
     @classmethod
-    def still(cls, features: Features) -> "Acting":
-        return cls(HandState.of(features.hands), HeadState.still(), np.zeros(2, np.float32))
+    def still(cls, body: Body, features: Features) -> "Acting":
+        return cls(
+            HandState.of(features.hands), HeadState.still(), singles(np.zeros((len(body.joints), 2))), singles(0)
+        )
 
 
 def _arms(body: Body, photo: Float[Array, "joint 3"], points: Float[Array, "step joint 3"], bound: Array) -> Arm:
@@ -62,31 +66,22 @@ def act(
     features: Features,
     photo: Float[Array, "joint 3"],
     points: Float[Array, "step joint 3"],
-    bound: Float[Array, "cue 2 2"],
+    targets: Float[Array, "cue window effector 2"],
     start: Acting,
     cues: ActingCue,
 ) -> tuple[Acting, Expression]:
-    """Both at each of the `points`, which lie before each cue and after the last. The wrists are `bound` somewhere."""
+    """Both at each of the `points`, which lie before each cue and after the last."""
 
-    def step(state: Acting, given: tuple[Arm, Array, ActingCue]) -> tuple[Acting, Acting]:
-        arms, head, cue = given
+    def step(state: Acting, given: tuple[Arm, Array, Array, ActingCue]) -> tuple[Acting, Acting]:
+        arms, pose, wanted, cue = given
         hands = jax.vmap(carry)(features.hands, state.hands, arms, cue.hands)
-        return (Acting(hands, turn_head(features.facing, state.head, head, cue.head), cue.drift),) * 2
+        head = turn_head(features.facing, state.head, pose[body.joints.index("head")] + cue.placing.pelvis, cue.head)
+        return (Acting(hands, head, offsets(body, cue.placing, pose, wanted), cue.home),) * 2
 
-    arms, heads = _arms(body, photo, points, bound), points[1:, body.joints.index("head"), :2]
-    after = jax.lax.scan(step, start, (take(arms, np.s_[1:]), heads, cues))[1]
+    arms = _arms(body, photo, points, targets[:, -1, :2])
+    after = jax.lax.scan(step, start, (take(arms, np.s_[1:]), points[1:, :, :2], targets[:, NOW], cues))[1]
     states = jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), start, after)
     hands, head = states.hands, states.head
     fingers = jax.vmap(jax.vmap(HandState.points))(hands, features.hands.palm[None] * arms.swell)
     swing = hands.swing * MIRRORS[None, :, 0]
     return states, Expression(fingers * MIRRORS[None, :, None], hands.drawn, swing, head.turn, head.gaze, head.lids)
-
-
-def drifted(
-    body: Body, pose: Float[Array, "time joint 2"], drift: Float[AnyArray, "time 2"]
-) -> Float[Array, "time joint 2"]:
-    """The trunk shears about the pelvis. Wrists and legs stay where the physics has them."""
-    shares = body.heights.clip(0, 1).astype(np.float32)
-    shares[body.limb_joints] = 0
-    shares[body.limb_joints[:2, :2]] = 1, _ELBOW_SHARE
-    return pose + shares[None, :, None] * drift[:, None]

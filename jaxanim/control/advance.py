@@ -7,8 +7,9 @@ from jaxtyping import Float
 
 from jaxanim.arrays import AnyArray
 from jaxanim.control.acting import ActingCue
+from jaxanim.control.character import Character, Portrait, motor_torque
+from jaxanim.control.controller import Controller
 from jaxanim.control.goal import Goal
-from jaxanim.control.policy import Character, Policy, Portrait, motor_torque, observe
 from jaxanim.control.push import Load, joint_torque
 from jaxanim.motion.figure import Dynamics, Figure
 
@@ -35,18 +36,18 @@ def actuate(
 
 
 def advance(
-    policy: Policy, dynamics: Dynamics, figure: Figure, portrait: Portrait, character: Character, cue: Cue
+    policy: Controller, dynamics: Dynamics, figure: Figure, portrait: Portrait, character: Character, cue: Cue
 ) -> Character:
     """One control step. `figure` is the body that moves; `portrait` is what the policy believes about it."""
     body, state = dynamics.body, character.state
-    action, memory = policy(observe(body, portrait, character, cue.goal), character.policy_memory)
+    action, memory = policy(body, portrait, character, cue.goal)
     action += jnp.exp(policy.log_std) * cue.noise
     push = joint_torque(body, figure, state.memory.angles, cue.load)
     return actuate(dynamics, figure, character, action, push).replace(policy_memory=memory)
 
 
 def perform(
-    policy: Policy, dynamics: Dynamics, figure: Figure, portrait: Portrait, start: Character, cues: Cue
+    policy: Controller, dynamics: Dynamics, figure: Figure, portrait: Portrait, start: Character, cues: Cue
 ) -> tuple[Character, Character]:
     """Motion without pictures: the character after the last cue, and before each."""
 

@@ -5,15 +5,27 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, singles
 from jaxanim.motion.body import Body
 
 WINDOW = np.array([-2, -1, 0, 1, 3, 6])
 """The targets that the policy sees, in steps after the frame that it is about to make."""
 NOW = 2
 """Where in the window that frame's own target is."""
-LEAN = 0.7
-"""Targets further than this beyond a straight limb are drawn in along their direction, in torso lengths."""
+POSTURE_WINDOW = np.array([0, 3])
+"""Likewise for elbows, knees, neck and head."""
+SLACK, LEAN = 0.7, 0.3
+"""Targets further than this beyond a straight limb are drawn in along their direction, in torso lengths: on a path,
+which may be a dancer's; and where one is to be held, if it lies to the side."""
+_UNLEANING = 0.25
+"""The share of `LEAN` that is left for a target straight above or below, to which no lean helps."""
+
+
+class Posture(struct.PyTreeNode):
+    """Goals for the body's `posture_index`, which give way to those of the effectors."""
+
+    targets: Float[AnyArray, "*batch soon posture 2"]
+    active: Bool[AnyArray, "*batch posture"]
 
 
 class Goal(struct.PyTreeNode):
@@ -24,22 +36,30 @@ class Goal(struct.PyTreeNode):
     """An effector that is not active keeps the posture that it has in the photo."""
     known: Bool[AnyArray, "*batch"]
     """Whether the future part of the window may be used; it may not while someone drags."""
+    posture: Posture | None = None
 
 
-def window_frames(frame: Int[AnyArray, "*batch"], frames: int) -> Int[AnyArray, "*batch window"]:
+def window_frames(
+    frame: Int[AnyArray, "*batch"], frames: int, window: Int[np.ndarray, "window"] = WINDOW
+) -> Int[AnyArray, "*batch window"]:
     """Where in a path of `frames` targets the window for making `frame` lies."""
-    return (frame[..., None] + WINDOW.reshape((1,) * frame.ndim + (-1,))).clip(0, frames - 1)
+    return (frame[..., None] + window.reshape((1,) * frame.ndim + (-1,))).clip(0, frames - 1)
 
 
 def goals_along(
     path: Float[np.ndarray, "frame effector 2"],
     active: Bool[np.ndarray, "#frame effector"],
     known: bool = True,
+    posture: Float[np.ndarray, "frame posture 2"] | None = None,
 ) -> Goal:
-    """One goal for the step that leaves each frame of `path`."""
-    frames = np.arange(1, len(path) + 1)
-    active = np.broadcast_to(active, path.shape[:2])[frames.clip(max=len(path) - 1)]
-    return Goal(path[window_frames(frames, len(path))].astype(np.float32), active, np.full(len(path), known))
+    """One goal for the step that leaves each frame of `path`. `posture` is NaN where it asks for nothing."""
+    count, frames = len(path), np.arange(1, len(path) + 1)
+    active = np.broadcast_to(active, path.shape[:2])[frames.clip(max=count - 1)]
+    posture = np.full((count, path.shape[1] + 2, 2), np.nan) if posture is None else posture
+    wanted = posture[window_frames(frames, count, POSTURE_WINDOW)]
+    wanted = np.where(np.isnan(wanted), wanted[:, :1], wanted)
+    asked = Posture(singles(np.nan_to_num(wanted)), ~np.isnan(wanted[:, 0, :, 0]))
+    return Goal(singles(path[window_frames(frames, count)]), active, np.full(count, known), asked)
 
 
 def visible_targets(goal: Goal) -> Float[Array, "window effector 2"]:
@@ -55,9 +75,12 @@ def within_reach(
     scales: Float[np.ndarray, "*batch bone"],
     pose: Float[np.ndarray, "*batch joint 2"],
     path: Float[np.ndarray, "*batch frame effector 2"],
+    held: bool = False,
 ) -> Float[np.ndarray, "*batch frame effector 2"]:
     """Draw far targets in towards the shoulders of `pose`, so that the policy meets none that it has not trained on."""
     roots = pose[..., None, body.limb_joints[:, 0], :]
-    limit = limb_lengths(body, scales)[..., None, :, None] + LEAN
     distance = np.hypot.reduce(path - roots, axis=-1, keepdims=True)
+    sideways = np.abs(path - roots)[..., :1] / distance.clip(1e-6)
+    lean = LEAN * (_UNLEANING + (1 - _UNLEANING) * sideways) * ~body.grounded[:, None] if held else SLACK
+    limit = limb_lengths(body, scales)[..., None, :, None] + lean
     return roots + (path - roots) * (limit / np.maximum(distance, limit))

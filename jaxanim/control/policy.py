@@ -10,109 +10,17 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, flat, length, total
-from jaxanim.control.acting import Acting
-from jaxanim.control.goal import NOW, WINDOW, Goal, visible_targets
+from jaxanim.arrays import AnyArray, flat, total
+from jaxanim.control.character import MEMORY_SIZE, Character, Portrait
+from jaxanim.control.goal import Goal
+from jaxanim.control.observation import POSTURE_FEATURES, observe
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.body import Body, body_called
-from jaxanim.motion.figure import Figure, State, at_rest
-from jaxanim.motion.kinematics import holding_torque
 from jaxanim.motion.learned import Learned
 
-ACTION_SCALE = 0.25
-"""The share of a motor's strength that an action of 1 asks for."""
-MEMORY_SIZE = 24
-_MEAN_ACTION_RATE = 0.15
-"""Per step. The running mean of its own actions tells the policy what it is holding up, and so how deep it is."""
-
-
-class Portrait(struct.PyTreeNode):
-    """What the policy knows of the person: all of it is estimated from the photo, and none changes."""
-
-    figure: Figure
-    pose: Float[AnyArray, "*batch joint 2"]
-    depth: Float[AnyArray, "*batch joint"]
-    action: Float[AnyArray, "*batch dof"]
-    """What holds that pose."""
-
-    @classmethod
-    def of(cls, body: Body, figure: Figure, angles: Float[AnyArray, "dof"]) -> "Portrait":
-        state = at_rest(body, figure, angles)
-        action = holding_torque(body, figure.scales, angles) / (ACTION_SCALE * body.of_hinges("strength"))
-        return cls(figure, state.pose, figure.camera.view(state.memory.points)[:, 2], action)
-
-
-class Character(struct.PyTreeNode):
-    """A body in motion, with what its policy recalls of the steps before."""
-
-    state: State
-    earlier_change: Float[AnyArray, "*batch joint 2"]
-    action: Float[AnyArray, "*batch dof"]
-    mean_action: Float[AnyArray, "*batch dof"]
-    policy_memory: Float[AnyArray, "*batch memory"]
-    """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
-    acting: Acting | None = None
-    """The hands and the head, in a video. Physics does without them."""
-
-    @classmethod
-    def still(cls, state: State, portrait: Portrait) -> "Character":
-        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE))
-
-    def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
-        action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)
-        return Character(
-            state,
-            self.state.change,
-            action,
-            self.mean_action + _MEAN_ACTION_RATE * (action - self.mean_action),
-            self.policy_memory,
-        )
-
-
-def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
-    return jnp.clip(ACTION_SCALE * action, -1, 1) * body.of_hinges("strength")
-
-
-def _soften(vectors: Float[AnyArray, "*batch 2"], knee: float) -> Float[Array, "*batch 2"]:
-    """Keeps direction and small sizes, and levels off at 1 beyond `knee`, so fine control gets a fair scale."""
-    return jnp.divide(vectors, length(vectors, floor=knee)[..., None])
-
-
-def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) -> Float[Array, "observation"]:
-    """Everything that the policy sees. The dynamics' memory is not in it."""
-    state, effectors, camera = character.state, body.effector_index, portrait.figure.camera
-
-    def bones(points: AnyArray) -> AnyArray:
-        return points[1:] - points[body.parents]
-
-    targets = visible_targets(goal)
-    targets = jnp.where(goal.active[None, :, None], targets, portrait.pose[None, effectors])
-    gap = targets[NOW] - state.pose[effectors]
-    others = WINDOW != 0
-    drifts = (targets[others] - targets[NOW, None]) / WINDOW[others, None, None]
-    limbs = body.limb_joints[:, 1:].ravel()
-    return flat(
-        bones(state.pose) / portrait.figure.scales[:, None],
-        _soften(bones(state.change), 0.15),
-        _soften((state.change - character.earlier_change)[limbs], 0.05),
-        _soften((portrait.pose - state.pose)[1:], 0.15),
-        bones(portrait.pose)[limbs - 1],
-        state.pose[effectors],
-        length(_soften(targets[NOW] - portrait.pose[effectors], 0.1)),
-        bones(portrait.depth)[limbs - 1],
-        character.action - character.mean_action,
-        character.mean_action,
-        portrait.action[~body.limbs.any(0)],
-        _soften(gap, 0.6),
-        _soften(gap - state.change[effectors], 0.08),
-        _soften(drifts, 0.15),
-        goal.active,
-        goal.known,
-        portrait.figure.scales[body.of_bones("variation") > 0],
-        camera.yaw,
-        camera.nearness,
-    )
+_READ_THE_OBSERVATION = ("Dense_0", "Dense_2", "Dense_4")
+"""The layers whose last inputs are the observation and the memory."""
 
 
 class Normaliser(struct.PyTreeNode):
@@ -126,8 +34,9 @@ class Normaliser(struct.PyTreeNode):
     def empty(cls, size: int) -> "Normaliser":
         return cls(jnp.zeros(()), jnp.zeros(size), jnp.ones(size))
 
-    def updated(self, observations: Float[Array, "sample observation"]) -> "Normaliser":
-        count = self.count + len(observations)
+    def updated(self, observations: Float[Array, "sample observation"], batches: float | AnyArray) -> "Normaliser":
+        """It recalls about so many `batches`: errors shrink as a policy learns, and must be seen at their new scale."""
+        count = jnp.minimum(self.count + len(observations), batches * len(observations))
         share, shift = len(observations) / count, observations.mean(0) - self.mean
         variance = (1 - share) * (self.variance + share * shift**2) + share * observations.var(0)
         return Normaliser(count, self.mean + share * shift, variance)
@@ -178,22 +87,39 @@ class Policy(struct.PyTreeNode):
     log_std: Float[AnyArray, "dof"]
     """Of the Gaussian that PPO explores with."""
     normaliser: Normaliser
+    residual: Float[AnyArray, ""]
+    """The share of the running mean of its actions that is added to the network's."""
+
+    @classmethod
+    def from_weights(cls, label: dict[str, Any], weights: dict[str, Any]) -> "Policy":
+        network = PolicyNetwork(len(weights["log_spread"]), label["config"]["width"])
+        residual = weights.get("residual", np.zeros((), np.float32))
+        return cls(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]), residual)
 
     def __call__(
-        self, observation: Float[AnyArray, "observation"], memory: Float[AnyArray, "memory"]
+        self, body: Body, portrait: Portrait, character: Character, goal: Goal
     ) -> tuple[Float[Array, "dof"], Float[Array, "memory"]]:
         """The mean action, and the memory for the next step."""
-        return self.decide(self.normaliser(observation), memory)
+        seen = self.normaliser(observe(body, portrait, character, goal))
+        action, memory = self.decide(seen, character.policy_memory)
+        return action + self.residual * character.mean_action, memory
 
     def decide(self, normalised: Float[Array, "observation"], memory: Float[AnyArray, "memory"]) -> tuple[Array, Array]:
         return cast(tuple, self.network.apply({"params": self.params}, normalised, memory))
 
-    def weights(self) -> dict[str, Any]:
-        return {
-            "params": self.params,
-            "log_spread": self.log_std,
-            "normaliser": dict(vars(self.normaliser)),
+    def widened(self, body: Body) -> "Policy":
+        """One that was trained without posture goals sees them, and gives them no weight."""
+        added, (count, mean, variance) = POSTURE_FEATURES * len(body.posture_index), vars(self.normaliser).values()
+        params = self.params | {
+            name: self.params[name] | {"kernel": np.insert(self.params[name]["kernel"], [-MEMORY_SIZE] * added, 0, 0)}
+            for name in _READ_THE_OBSERVATION
         }
+        normaliser = Normaliser(count, np.pad(mean, (0, added)), np.pad(variance, (0, added), constant_values=1))
+        return self.replace(params=params, normaliser=normaliser)
+
+    def weights(self) -> dict[str, Any]:
+        normaliser = dict(vars(self.normaliser))
+        return {"params": self.params, "log_spread": self.log_std, "normaliser": normaliser, "residual": self.residual}
 
 
 def load_controller(
@@ -206,8 +132,9 @@ def load_controller(
     """
     checkpoint = open_checkpoint("policy", path, body and body_called(body).name)
     weights, label = checkpoint.arrays(), checkpoint.label
-    network = PolicyNetwork(len(weights["log_spread"]), label["config"]["width"])
-    policy = Policy(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]))
+    policy = Policy.from_weights(label, weights)
+    if not label["config"].get("posture"):
+        policy = policy.widened(Body.from_description(label["skeleton"]))
     if label["dynamics"]:
         if dynamics and open_checkpoint("dynamics", dynamics).label["fingerprint"] != label["dynamics"]["fingerprint"]:
             raise InputError(

@@ -31,7 +31,7 @@ _SPOTS = 16
 @jax.jit
 def warped(rig: Rig, hands: HandGenerator | None, pose: Pose) -> tuple[Array, Array]:
     """The generator's input as bytes, and how much of each pixel the person covers."""
-    canvas = layers(rig, hands, pose)
+    canvas = layers(rig, hands, pose).words
     given = jax.numpy.round(255 * generator_input(rig, pose, canvas)).astype(np.uint8)
     return given, jax.numpy.maximum(*coverage(canvas))
 

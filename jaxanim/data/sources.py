@@ -16,7 +16,7 @@ from jaxanim.rig.raster import Picture
 from jaxanim.runtime import console
 from jaxanim.runtime.memory import check_memory
 from jaxanim.runtime.workers import results_of
-from jaxanim.video.stage import Canvas
+from jaxanim.video.canvas import Canvas
 
 _PLATE_FRAMES = 48
 _STILLS = 8

@@ -1,23 +1,28 @@
 """The three tasks as `brax.envs.Env`, for our PPO, Brax's, or a loop of one's own."""
 
+import importlib.util
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
-from jaxanim.config import RewardWeights, Task
+from jaxanim.config import Randomisation, RewardWeights, Task
 from jaxanim.data.clips import generate_clips
 from jaxanim.data.dataset import Dataset
 from jaxanim.envs.rewards import Transition
 from jaxanim.envs.spec import EnvSpec, GoalFunction, Rewards
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
+from jaxanim.formats.validation import parsed
 from jaxanim.motion.body import body_called
 from jaxanim.motion.figure import Dynamics
 from jaxanim.motion.learned import Learned
 
 if TYPE_CHECKING:
     from jaxanim.envs.brax_env import BraxEnv
+    from jaxanim.envs.gymnasium_env import GymnasiumEnv, GymnasiumVectorEnv
 
-__all__ = ["Transition", "make"]
+__all__ = ["Transition", "make", "make_gymnasium"]
 
 
 def env_spec(
@@ -50,8 +55,9 @@ def env_spec(
     if dataset and dataset.body != physics.body:
         raise InputError("The dataset and the dynamics model have different bodies. Train the model on that dataset.")
     clips = dataset.clips["train"] if dataset else generate_clips(physics.body, seed=1)
+    weights = RewardWeights().model_dump() | dict(rewards or {})
     return EnvSpec(
-        physics, cast(Task, task), RewardWeights().model_dump() | dict(rewards or {}), clips, goal, inherited
+        physics, cast(Task, task), weights, clips, goal, inherited, dataset.clips["validation"] if dataset else ()
     )
 
 
@@ -66,13 +72,34 @@ def make(
     body: str | None = None,
     tracks: int = 2048,
     seed: int = 0,
+    posture: bool = False,
+    randomise: Mapping[str, float] | None = None,
+    overreach: float | None = None,
 ) -> "BraxEnv":
     """`task` is tracking, reaching, recovery or all; `backend` is learned or mjx; `body` is upper or full.
 
     `rewards` changes the default weights by name, and adds terms as `(weight, function of a Transition)`.
     `goal(key, start_pose, seconds)` replaces the task's targets. `data` is a dataset whose training clips are
     tracked; without one, motion is generated. Each reset chooses among `tracks` episodes drawn from `seed`.
+    `posture` adds goals for elbows, knees, neck and head. `randomise` has the fields of `config.Randomisation`. A limb
+    that is `overreach` radians beyond the human range ends its episode.
     """
     from jaxanim.envs.brax_env import BraxEnv
 
-    return BraxEnv(env_spec(task, backend, rewards, goal, dynamics, data, body), tracks, seed)
+    spec, faults = env_spec(task, backend, rewards, goal, dynamics, data, body), parsed(Randomisation, randomise or {})
+    return BraxEnv(
+        replace(spec, posture=posture, randomise=faults, overreach=overreach), tracks, seed, dict(rewards or {})
+    )
+
+
+def make_gymnasium(
+    task: str = "tracking", num_envs: int | None = None, **options: Any
+) -> "GymnasiumEnv | GymnasiumVectorEnv":
+    """`make`'s environment for Gymnasium: a vector of `num_envs`, or without that a single one."""
+    if not importlib.util.find_spec("gymnasium"):
+        raise InputError("Gymnasium is not installed. Install jaxanim's `gymnasium` extra.")
+    from jaxanim.envs.gymnasium_env import GymnasiumEnv, GymnasiumVectorEnv
+
+    if num_envs is None:
+        return GymnasiumEnv(task=task, **options)
+    return GymnasiumVectorEnv(num_envs, task=task, **options)

@@ -1,18 +1,19 @@
 """What defines an environment: the dynamics, the rewards, and how to draw fresh episodes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxanim.arrays import AnyArray
-from jaxanim.config import Task
+from jaxanim.arrays import AnyArray, singles
+from jaxanim.config import Randomisation, Task
 from jaxanim.envs.env import Env
+from jaxanim.envs.faults import Faults
 from jaxanim.envs.rewards import TERMS, Term
-from jaxanim.envs.tracks import draw_tracks
+from jaxanim.envs.tracks import TRACK_STEPS, draw_tracks
 from jaxanim.errors import InputError
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.motion.figure import Dynamics
@@ -33,6 +34,11 @@ class EnvSpec:
     goal: GoalFunction | None = None
     inherited_clips: Sequence[str] = ()
     """Names of those that trained the dynamics model, or the policy that training starts from."""
+    held_out: Sequence[Clip] = ()
+    posture: bool = False
+    randomise: Randomisation = field(default_factory=Randomisation)
+    episode_steps: int = TRACK_STEPS
+    overreach: float | None = None
 
     def weighted_terms(self) -> dict[str, tuple[float, Term]]:
         terms = {}
@@ -49,7 +55,9 @@ class EnvSpec:
 
     def draw(self, seed: Sequence[int], count: int) -> Env:
         rng = np.random.default_rng(seed)
-        tracks = draw_tracks(rng, self.dynamics, self.clips, self.task, count)
+        tracks = draw_tracks(rng, self.dynamics, self.clips, self.task, count, self.posture)
+        faults = Faults.draw(rng, self.dynamics.body, self.randomise, count)
+        tracks = tracks.replace(faults=faults, steps=np.full(count, self.episode_steps, np.int32))
         if self.goal is not None:
             keys = jax.random.split(jax.random.key(rng.integers(2**31)), count)
             seconds = jnp.arange(tracks.targets.shape[1]) / CONTROL_HZ
@@ -58,5 +66,7 @@ class EnvSpec:
             )
             held = jnp.broadcast_to(tracks.reference[:, :1], tracks.reference.shape)
             tracks = tracks.replace(targets=targets, active=jnp.ones_like(tracks.active), reference=held)
+            tracks = tracks.replace(posture=jax.tree.map(np.zeros_like, tracks.posture))
         functions = tuple((name, term) for name, (_, term) in self.weighted_terms().items())
-        return Env(jax.device_put(self.dynamics), tracks, self.weights(), functions)
+        overreach = None if self.overreach is None else singles(self.overreach)
+        return jax.device_put(Env(self.dynamics, tracks, self.weights(), functions, overreach))

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure as Chart
 from matplotlib.ticker import PercentFormatter
 
 from jaxanim.evaluate.motion import MotionReport
+from jaxanim.evaluate.tracking import Trials
 from jaxanim.evaluate.trials import distance
 from jaxanim.formats.video import Frame, write_video
 from jaxanim.motion.body import CONTROL_HZ, Body
-from jaxanim.rig.raster import mark
-from jaxanim.video.video import TARGET_GREEN, WRIST_RED
+from jaxanim.video.sticks import stick_figure
 
 METHODS = {
     "": "learned model",
@@ -21,7 +21,7 @@ METHODS = {
     "_3d_baseline": "3D baseline",
     "_still": "standing still",
 }
-_PANEL, _TORSO_PX = 320, 84
+_PANEL = 320
 
 
 def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
@@ -46,33 +46,27 @@ def plot_errors(path: Path, body: Body, report: MotionReport) -> None:
 
 
 def _panel(body: Body, title: str, pose: np.ndarray, targets: np.ndarray) -> Frame:
-    panel, origin = (
-        np.full((_PANEL, _PANEL, 3), 250, np.uint8),
-        np.array([0.5, 0.54 if body.grounded.any() else 0.76]) * _PANEL,
-    )
-    points = np.nan_to_num(pose).clip(-9, 9) * _TORSO_PX + origin
-    bones = np.round(16 * np.stack([points[body.parents], points[1:]], axis=1)).astype(np.int32)
-    cv2.polylines(panel, list(bones), False, (60, 70, 90), 3, cv2.LINE_AA, shift=4)
-    mark(panel, points[body.index("head")], (60, 70, 90), 0.16 * _TORSO_PX)
-    mark(panel, targets * _TORSO_PX + origin, TARGET_GREEN, 7)
-    mark(panel, points[body.effector_index], WRIST_RED, 4)
+    panel = stick_figure(body, pose, targets, (_PANEL, _PANEL))
     cv2.putText(panel, title, (10, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (30, 30, 30), 1, cv2.LINE_AA)
     return panel
 
 
-def write_comparisons(folder: Path, body: Body, report: MotionReport) -> None:
-    """One video for each clip: its frontal trials in turn."""
-    trials = report.trials
-    shown = {"recording": trials.pose} | {
-        METHODS[suffix]: report.poses[suffix] for suffix in ("", "_true", "_3d_baseline")
-    }
+def write_comparison(path: Path, body: Body, trials: Trials, poses: dict[str, np.ndarray], chosen: list[int]) -> None:
+    """Those trials in turn: the recording, then each of `poses`, which are by their figures' suffixes."""
+    shown = {"recording": trials.pose} | {METHODS[suffix]: pose for suffix, pose in poses.items()}
 
     def frames(trial: int) -> Iterator[Frame]:
         for frame in np.flatnonzero(trials.real[trial]):
             targets = trials.pose[trial, frame, body.effector_index]
             yield np.hstack([_panel(body, title, poses[trial, frame], targets) for title, poses in shown.items()])
 
+    write_video(path, map(frames, chosen), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)
+
+
+def write_comparisons(folder: Path, body: Body, report: MotionReport) -> None:
+    """One video for each clip: its frontal trials."""
+    trials, poses = report.trials, {suffix: pose for suffix, pose in report.poses.items() if suffix != "_still"}
     for number, name in enumerate(dict.fromkeys(trials.names)):
         frontal = np.flatnonzero((np.array(trials.names) == name) & (trials.subjects.figure.camera.yaw == 0))
         path = folder / f"{number:02d}_{Path(name).name.partition('.')[0]}.mp4"
-        write_video(path, map(frames, frontal.tolist()), (len(shown) * _PANEL, _PANEL), CONTROL_HZ)
+        write_comparison(path, body, trials, poses, frontal.tolist())

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from jaxanim.arrays import AnyArray, singles
 from jaxanim.errors import InputError
 from jaxanim.formats.downloads import Wheel
+from jaxanim.runtime import patches
 
 _HEADS = Wheel(
     "lpips==0.1.4",
@@ -30,6 +31,7 @@ class LPIPS(struct.PyTreeNode):
         from huggingface_hub import hf_hub_download
         from safetensors import safe_open
 
+        patches.cap_hub_timeout()
         try:
             path = hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")
         except Exception as error:  # the hub's client raises many types when it is offline

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from jaxanim.control.policy import Policy
-from jaxanim.data.clips import SHORTEST_FRAMES
-from jaxanim.data.splits import Splits, is_arm_work, performance
+from jaxanim.control.controller import Controller, PolicySource, controller
+from jaxanim.data.clips import SHORTEST_FRAMES, bias_of, clips_by_split
+from jaxanim.data.dataset import Dataset
+from jaxanim.data.splits import SPLITS, Splits, deal, is_arm_work, performance
 from jaxanim.errors import InputError
 from jaxanim.evaluate import tasks
 from jaxanim.evaluate.tracking import (
@@ -15,14 +17,17 @@ from jaxanim.evaluate.tracking import (
     measure_conditions,
     measure_keypoints,
     measure_planting,
+    measure_posture,
     measure_tracking,
     replay_errors,
 )
+from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.bias import Bias
 from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.learned import Learned
 from jaxanim.motion.retarget import Clip
 from jaxanim.runtime import console
+from jaxanim.runtime.cache import keep_compiled_programs
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def clips_to_score(body: Body, splits: Splits, split: str, trained_on: Collectio
 
 
 def evaluate_motion(
-    policy: Policy, model: Learned, clips: list[Clip], quick: bool = False, bias: Bias | None = None
+    policy: Controller, model: Learned, clips: list[Clip], quick: bool = False, bias: Bias | None = None
 ) -> MotionReport:
     """`quick` measures tracking alone."""
     rng = np.random.default_rng(0)
@@ -71,7 +76,42 @@ def evaluate_motion(
             lambda: tasks.measure_pushes(rng, policy, model, subjects),
             lambda: tasks.measure_drift(policy, model, subjects[:40]),
             lambda: tasks.measure_abuse(rng, policy, model, subjects, episodes=10_000),
+            lambda: tasks.measure_settling(rng, policy, model, subjects),
+            lambda: measure_posture(policy, model, trials),
         ]
         for measure in console.track(measures, "Measuring"):
             figures |= measure()
     return MotionReport({name: float(value) for name, value in figures.items()}, trials, poses, replay)
+
+
+def held_out_clips(
+    policy: PolicySource, body: Body, data: Path | str | None, mocap: Path | str | None, split: str
+) -> tuple[list[Clip], Bias | None]:
+    """From a dataset, from recordings, or generated; and how their 2D keypoints miss the joints."""
+    dataset = Dataset.load(Path(data)) if data else None
+    if dataset and dataset.body != body:
+        raise InputError(f"{data} is for the {dataset.body.name} body. Add --body, or name a matching policy.")
+    splits = dataset.clips if dataset else clips_by_split(body, Path(mocap) if mocap else None)[0]
+    trained_on = [] if callable(policy) else open_checkpoint("policy", policy, body.name).label.get("clips")
+    if trained_on is None:
+        splits, trained_on = splits if dataset else deal(body, [clip for part in splits.values() for clip in part]), []
+    return clips_to_score(body, splits, split, trained_on), bias_of(splits["train"])
+
+
+def evaluate_policy(
+    policy: PolicySource = None,
+    data: Path | str | None = None,
+    *,
+    mocap: Path | str | None = None,
+    split: str = "test",
+    quick: bool = True,
+    dynamics: Path | str | None = None,
+    body: str | None = None,
+) -> dict[str, float]:
+    """The figures of `jaxanim evaluate motion`, for a checkpoint or a function from an observation to an action."""
+    keep_compiled_programs()
+    if split not in (*SPLITS, "all"):
+        raise InputError(f"No split is called {split!r}. Choose one of {', '.join(SPLITS)} and all.")
+    driver, model = controller(policy, dynamics, body)
+    clips, bias = held_out_clips(policy, model.body, data, mocap, split)
+    return evaluate_motion(driver, model, clips, quick, bias).figures

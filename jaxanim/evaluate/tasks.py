@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from jaxanim.arrays import take
+from jaxanim.control.controller import Controller
 from jaxanim.control.goal import within_reach
 from jaxanim.control.paths import reach_paths
-from jaxanim.control.policy import Policy
 from jaxanim.control.push import Load
 from jaxanim.evaluate.tracking import Trials
 from jaxanim.evaluate.trials import WORLDS, Request, Subjects, distance, in_model
@@ -18,7 +18,8 @@ from jaxanim.motion.learned import Learned
 
 _FRAMES = 3 * CONTROL_HZ
 _DEADLINE = round(1.5 * CONTROL_HZ)
-_REACHED, _RECOVERED = 0.02, 0.05
+_HELD_FRAMES, _TARGET_SPREADS = 63 * CONTROL_HZ, (1.2, 3.0)
+_REACHED, _RECOVERED, _AT_REST = 0.02, 0.05, 0.01
 _PUSH_FRAME = CONTROL_HZ // 2
 _PUSH_LEVELS = (1 / 3, 2 / 3, 1.0)
 """Shares of a firm push."""
@@ -45,7 +46,7 @@ def _holding(body: Body, subjects: Subjects, frames: int) -> np.ndarray:
     return np.repeat(subjects.pose[:, None, body.effector_index], frames, axis=1)
 
 
-def measure_reaching(policy: Policy, model: Learned, subjects: Subjects, targets: np.ndarray) -> dict[str, float]:
+def measure_reaching(policy: Controller, model: Learned, subjects: Subjects, targets: np.ndarray) -> dict[str, float]:
     """A target is reached if the wrist is within 2% of it from 1.5 s to 3 s."""
     body, seconds = model.body, np.arange(_FRAMES) / CONTROL_HZ
     people = zip(np.asarray(subjects.figure.scales), subjects.pose, targets, strict=True)
@@ -61,7 +62,9 @@ def measure_reaching(policy: Policy, model: Learned, subjects: Subjects, targets
     return figures
 
 
-def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, subjects: Subjects) -> dict[str, float]:
+def measure_pushes(
+    rng: np.random.Generator, policy: Controller, model: Learned, subjects: Subjects
+) -> dict[str, float]:
     """Each person holds their wrists still, and is pushed at one joint in one direction, at three strengths."""
     body, trials = model.body, np.arange(len(subjects.pose))
     firm = variety.firm_pushes(body)
@@ -90,7 +93,7 @@ def measure_pushes(rng: np.random.Generator, policy: Policy, model: Learned, sub
     return figures | {"push_deflection_gap": np.abs(peaks[""] - peaks["_true"]).sum() / peaks["_true"].sum()}
 
 
-def measure_drift(policy: Policy, model: Learned, subjects: Subjects) -> dict[str, float]:
+def measure_drift(policy: Controller, model: Learned, subjects: Subjects) -> dict[str, float]:
     """How far keypoints move in a minute with no goal: from the first frame, and after settling for 2 s."""
     request = Request(_holding(model.body, subjects, 60 * CONTROL_HZ), active=model.body.grounded[None])
     figures: dict[str, float] = {}
@@ -101,8 +104,30 @@ def measure_drift(policy: Policy, model: Learned, subjects: Subjects) -> dict[st
     return figures
 
 
+def measure_settling(
+    rng: np.random.Generator, policy: Controller, model: Learned, subjects: Subjects
+) -> dict[str, float]:
+    """One wrist, or in a third of trials both, is sent anywhere in or far beyond reach, and held for a minute.
+
+    A body is at rest if no keypoint moves by 1% from 3 s on.
+    """
+    body, seconds, paths = model.body, np.arange(_HELD_FRAMES) / CONTROL_HZ, []
+    sent = np.pad(np.resize([[1, 0], [0, 1], [1, 1]], (len(subjects.pose), 2)), [(0, 0), (0, body.grounded.sum())]) > 0
+    for scales, pose, limbs in zip(np.asarray(subjects.figure.scales), subjects.pose, sent, strict=True):
+        places = rng.uniform(-1, 1, (len(limbs), 2)) * rng.choice(_TARGET_SPREADS) + pose[body.joints.index("chest")]
+        ends = np.where(
+            limbs[:, None], within_reach(body, scales, pose, places[None], held=True)[0], pose[body.effector_index]
+        )
+        paths.append(reach_paths(body, scales, pose, ends, seconds))
+    request, figures = Request(np.stack(paths), sent | body.grounded), {}
+    for suffix, world in WORLDS.items():
+        pose = world(policy, model, subjects, request).pose[:, _FRAMES:]
+        figures[f"at_rest{suffix}"] = (distance(pose, pose[:, :1]).max(axis=(1, 2)) < _AT_REST).mean()
+    return figures
+
+
 def measure_abuse(
-    rng: np.random.Generator, policy: Policy, model: Learned, subjects: Subjects, episodes: int
+    rng: np.random.Generator, policy: Controller, model: Learned, subjects: Subjects, episodes: int
 ) -> dict[str, float]:
     """Targets that leap about far out of reach, under forces and torques of up to thousands of times a firm push."""
     body, count, broken, stretch = model.body, len(subjects.pose), 0, 0.0

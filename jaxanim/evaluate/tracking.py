@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxanim.arrays import AnyArray, singles
-from jaxanim.control.policy import Policy
+from jaxanim.control.controller import Controller
 from jaxanim.data.simulate import reproduce
 from jaxanim.evaluate.baseline import BALANCED, FOR_WRISTS, simulate_3d
 from jaxanim.evaluate.trials import WORLDS, Request, Subjects, distance, in_simulator
@@ -44,12 +44,15 @@ class Trials:
     """False where a short trial is padded."""
 
     @classmethod
-    def of(cls, rng: np.random.Generator, body: Body, clips: list[Clip], bias: Bias | None = None) -> "Trials":
+    def of(
+        cls, rng: np.random.Generator, body: Body, clips: list[Clip], bias: Bias | None = None, most: int | None = None
+    ) -> "Trials":
         cuts = [
             (clip, frames[0] + np.arange(TRIAL_FRAMES), frames[-1])
             for clip in clips
             for frames in np.array_split(np.arange(len(clip.angles)), -(-len(clip.angles) // TRIAL_FRAMES))
         ]
+        cuts = cuts[:: -(-2 * len(cuts) // most)] if most else cuts
         yaw = np.concatenate([np.zeros(len(cuts)), np.resize([THREE_QUARTERS, -THREE_QUARTERS], len(cuts))], dtype="f4")
         cuts *= 2
         camera = Camera(yaw, np.zeros_like(yaw), np.full_like(yaw, PHOTO_NEARNESS))
@@ -90,7 +93,9 @@ class Trials:
         return jerk(pose) / jerk(self.pose)
 
 
-def measure_tracking(policy: Policy, model: Learned, trials: Trials) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+def measure_tracking(
+    policy: Controller, model: Learned, trials: Trials
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """The figures, and each method's poses by its figures' suffix."""
     body, subjects = model.body, trials.subjects
     (_, elbows, wrists), (_, knees, ankles) = (body.limb_joints[limbs].T for limbs in (~body.grounded, body.grounded))
@@ -122,7 +127,9 @@ def measure_tracking(policy: Policy, model: Learned, trials: Trials) -> tuple[di
     return figures, poses
 
 
-def measure_conditions(rng: np.random.Generator, policy: Policy, model: Learned, trials: Trials) -> dict[str, float]:
+def measure_conditions(
+    rng: np.random.Generator, policy: Controller, model: Learned, trials: Trials
+) -> dict[str, float]:
     """Tracking error in the true simulator under harder or different conditions."""
     ends, feet = model.body.effector_index, model.body.grounded
     wrists = ends[~feet]
@@ -139,7 +146,21 @@ def measure_conditions(rng: np.random.Generator, policy: Policy, model: Learned,
     }
 
 
-def measure_planting(policy: Policy, model: Learned, trials: Trials) -> dict[str, float]:
+def measure_posture(policy: Controller, model: Learned, trials: Trials) -> dict[str, float]:
+    """Tracking when elbows, knees, neck and head have goals too."""
+    body, figures = model.body, {}
+    request = Request(trials.pose[:, :, body.effector_index], posture=trials.pose[:, :, body.posture_index])
+    (_, elbows, wrists), knees = body.limb_joints[:2].T, body.limb_joints[2:, 1]
+    parts = {"tracking": wrists, "elbow": elbows, "knee": knees, "head": body.index("head")}
+    for suffix, world in WORLDS.items():
+        pose = world(policy, model, trials.subjects, request).pose
+        figures |= {
+            f"{name}_error_with_posture{suffix}": trials.error(pose, part) for name, part in parts.items() if len(part)
+        }
+    return figures
+
+
+def measure_planting(policy: Controller, model: Learned, trials: Trials) -> dict[str, float]:
     """How far feet with no goal stray while the wrists track: the mean of each trial's furthest, after 0.5 s."""
     body, figures = model.body, {}
     path, ankles = trials.pose[:, :, body.effector_index], body.effector_index[body.grounded]

@@ -113,8 +113,10 @@ def open_checkpoint(kind: str, path: Path | str | None = None, body: str | None 
     return Checkpoint(folder, label)
 
 
-def save_checkpoint(folder: Path, label: dict[str, Any], weights: Weights, **parts: Weights) -> None:
-    with staged(folder, folder=True) as draft, _orbax() as orbax:
+def save_checkpoint(
+    folder: Path, label: dict[str, Any], weights: Weights, replace: bool = False, **parts: Weights
+) -> None:
+    with staged(folder, folder=True, replace=replace) as draft, _orbax() as orbax:
         for name, arrays in {"weights": weights, **parts}.items():
             try:
                 # Host arrays: Orbax ties device arrays to the kind of device that they were on.

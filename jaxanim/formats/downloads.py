@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from jaxanim.errors import InputError
 from jaxanim.formats.files import staged
-from jaxanim.runtime import console
+from jaxanim.runtime import console, patches
 from jaxanim.runtime.cache import cache_folder
 
 
@@ -62,6 +62,7 @@ class HubFile:
     def _download(self, folder: Path) -> None:
         from huggingface_hub import hf_hub_download
 
+        patches.cap_hub_timeout()
         console.say(f"Downloading {self.repository} from huggingface.co, once, to {folder}")
         with staged(folder / self.name) as draft:
             try:

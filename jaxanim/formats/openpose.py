@@ -2,7 +2,7 @@
 
 import colorsys
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,16 +77,18 @@ def body_points(joints: Mapping[str, np.ndarray], torso: float) -> Float[np.ndar
     return np.stack([np.broadcast_to({**face, **joints}.get(name, np.nan), down.shape) for name in JOINTS], axis=1)
 
 
-def write_openpose(path: Path, poses: Iterable[Skeleton], size: tuple[int, int]) -> None:
-    """A .json file holds a list of frames. A name with no suffix becomes a folder with a file for each."""
+def write_openpose(path: Path, poses: Iterable[Sequence[Skeleton]], size: tuple[int, int], fps: float) -> None:
+    """From each frame's people, to a .json file of all frames; or with no suffix, to a folder with one for each."""
 
     def rows(points: np.ndarray) -> list[float]:
         sure = np.column_stack([points.astype(float).round(2), np.ones(len(points))])
         return np.where(np.isnan(points[:, :1]), 0, sure).ravel().tolist()
 
-    def frame(pose: Skeleton) -> str:
-        people = [{f"{name}_keypoints_2d": rows(points) for name, points in pose.shown(size).items()}]
-        return json.dumps({"version": 1.3, "people": people, "canvas_width": size[0], "canvas_height": size[1]})
+    def frame(cast: Sequence[Skeleton]) -> str:
+        people = [{f"{name}_keypoints_2d": rows(points) for name, points in pose.shown(size).items()} for pose in cast]
+        return json.dumps(
+            {"version": 1.3, "people": people, "canvas_width": size[0], "canvas_height": size[1], "fps": fps}
+        )
 
     with staged(path, folder=not path.suffix) as draft:
         if path.suffix:
@@ -99,8 +101,9 @@ def write_openpose(path: Path, poses: Iterable[Skeleton], size: tuple[int, int])
                 (draft / f"{number:012d}_keypoints.json").write_text(frame(pose))
 
 
-def draw_skeleton(skeleton: Skeleton, size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
-    frame, radius = np.zeros((size[1], size[0], 3), np.uint8), max(max(size) / 128, 1)
+def draw_skeleton(frame: UInt8[np.ndarray, "height width 3"], skeleton: Skeleton) -> None:
+    size = frame.shape[1], frame.shape[0]
+    radius = max(max(size) / 128, 1)
 
     def oval(start: np.ndarray, end: np.ndarray, width: float, colour: Iterable[float]) -> None:
         """Between two points, or about one."""
@@ -125,4 +128,3 @@ def draw_skeleton(skeleton: Skeleton, size: tuple[int, int]) -> UInt8[np.ndarray
             oval(point, point, 0.75 * radius, _KNUCKLE_BLUE)
     for point in face:
         oval(point, point, radius / 2, _FACE_WHITE)
-    return frame

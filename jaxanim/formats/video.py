@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
@@ -14,13 +14,14 @@ import numpy as np
 from jaxtyping import UInt8
 
 from jaxanim.errors import InputError
-from jaxanim.formats.files import reason, staged
+from jaxanim.formats.audio import Sound, sound_track
+from jaxanim.formats.files import staged
+from jaxanim.formats.media import opened
 from jaxanim.formats.palette import Palette
 from jaxanim.formats.photo import HDR_TRANSFERS, write_png
 
 if TYPE_CHECKING:
     from av import VideoFrame
-    from av.container import InputContainer
 
 Frame = UInt8[np.ndarray, "height width channel"]
 """RGB, or RGBA if it is transparent."""
@@ -45,7 +46,9 @@ GIF_FPS = 50
 """Browsers slow down any GIF that is faster."""
 
 
-def check_output(path: Path, fps: float, transparent: bool = False) -> None:
+def check_output(path: Path, fps: float, transparent: bool = False, audible: bool = False) -> None:
+    if audible and path.suffix.lower() not in _ENCODERS:
+        raise InputError("Only .mp4 and .webm files have sound. Name one of those, or leave out the audio.")
     if transparent and path.suffix.lower() not in (".webm", ""):
         raise InputError("Only .webm files and folders of PNG frames can be transparent. Name one of those.")
     if path.suffix.lower() not in (*_ENCODERS, ".gif", ""):
@@ -59,14 +62,19 @@ def check_output(path: Path, fps: float, transparent: bool = False) -> None:
 
 
 def write_video(
-    path: Path, chunks: Iterable[Iterable[Frame]], size: tuple[int, int], fps: float, transparent: bool = False
+    path: Path,
+    chunks: Iterable[Iterable[Frame]],
+    size: tuple[int, int],
+    fps: float,
+    transparent: bool = False,
+    sounds: Sequence[Sound] = (),
 ) -> None:
     """Each chunk is encoded on a thread while the next is computed. `path` changes only on success."""
-    check_output(path, fps, transparent)
+    check_output(path, fps, transparent, bool(sounds))
     suffix = path.suffix.lower()
     with (
         staged(path, folder=not suffix) as draft,
-        (partial(_movie, alpha=transparent) if suffix in _ENCODERS else _gif if suffix else _pngs)(
+        (partial(_movie, alpha=transparent, sounds=sounds) if suffix in _ENCODERS else _gif if suffix else _pngs)(
             draft, size, fps
         ) as write,
         ThreadPoolExecutor(1) as thread,
@@ -84,7 +92,7 @@ def write_video(
 
 
 @contextmanager
-def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool) -> Iterator[Writer]:
+def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool, sounds: Sequence[Sound]) -> Iterator[Writer]:
     import av
 
     codec, options, container_options = _ENCODERS[path.suffix.lower()]
@@ -97,15 +105,18 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool) -> Iterat
         context.width, context.height = (side + side % 2 for side in size)
         context.colorspace = context.color_primaries = context.color_trc = _BT709
         context.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
-        converter = av.video.reformatter.VideoReformatter()
+        converter, numbers = av.video.reformatter.VideoReformatter(), itertools.count(1)
+        play_until = sound_track(container, path.suffix.lower(), sounds) if sounds else lambda _: None
 
         def write(frame: Frame) -> None:
             if size != (context.width, context.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
             container.mux(stream.encode(converter.reformat(picture, format=layout, dst_colorspace=_BT709)))
+            play_until(next(numbers) / fps)
 
         yield write
+        play_until(None)
         container.mux(stream.encode())
 
 
@@ -133,22 +144,9 @@ def _pngs(folder: Path, size: tuple[int, int], fps: float) -> Iterator[Writer]:
     yield lambda frame: write_png(folder / f"{next(numbers):06d}.png", frame, SYNTHETIC)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator["InputContainer"]:
-    import av
-
-    # From version 19, PyAV reads metadata in any encoding, and has no such keyword.
-    lenient: dict = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
-    try:
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}, **lenient) as opened:
-            yield opened
-    except (OSError, av.FFmpegError, IndexError) as error:
-        raise InputError(f"Cannot read {path} as a video: {reason(error)}. Check the path and the file.") from error
-
-
 def _outlasts(path: Path, seconds: float) -> bool:
     """Without decoding. A browser's or a camera's live recording states no duration, so its packets are timed."""
-    with _opened(path) as container:
+    with opened(path) as container:
         if container.duration:
             return container.duration / 1e6 > seconds
         stream = container.streams.video[0]
@@ -190,7 +188,7 @@ def read_timed(path: Path, longest: float = math.inf) -> Iterator[tuple[float, F
     overlong = InputError(f"{path} is over {longest:g} s long. Cut it down.")
     if longest < math.inf and _outlasts(path, longest):
         raise overlong
-    with _opened(path) as container:
+    with opened(path) as container:
         stream, view, start, time = container.streams.video[0], None, 0.0, -math.inf
         aspect, period = float(stream.sample_aspect_ratio or 1), 1 / float(stream.guessed_rate or 30)
         if stream.codec_context.width * max(aspect, 1) * stream.codec_context.height > MAX_FRAME_PIXELS:
@@ -213,6 +211,6 @@ def read_video(path: Path) -> Iterator[Frame]:
 
 
 def frame_rate(path: Path) -> float:
-    with _opened(path) as container:
+    with opened(path) as container:
         stream = container.streams.video[0]
         return float(stream.average_rate or stream.guessed_rate or 30)

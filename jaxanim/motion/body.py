@@ -170,6 +170,20 @@ class Body:
         return np.stack([self.parents[middles - 1], middles, self.effector_index], axis=1)
 
     @cached_property
+    def posture_index(self) -> Int[np.ndarray, "posture"]:
+        """The keypoints that may have goals beside the effectors: elbows, knees, neck and head."""
+        return np.append(self.limb_joints[:, 1], self.index("neck", "head"))
+
+    @cached_property
+    def joint_parts(self) -> Int[np.ndarray, "joint"]:
+        """Which limb moves each keypoint. The trunk counts as one more, after them."""
+        return _parts((self.limb_joints[:, 1:, None] == np.arange(len(self.joints))).any(axis=1))
+
+    @cached_property
+    def hinge_parts(self) -> Int[np.ndarray, "dof"]:
+        return _parts(self.limbs)
+
+    @cached_property
     def grounded(self) -> Bool[np.ndarray, "effector"]:
         """The feet. One with no goal stays planted, where a hand with none is at ease."""
         return np.char.endswith(self.effectors, "ankle")
@@ -188,6 +202,10 @@ class Body:
         order = np.array([self.hinge_names.index(other_side(name)) for name in self.hinge_names])
         flips = (order == np.arange(self.dof)) & (self.of_hinges("index") != 0)
         return np.where(flips, -angles[..., order], angles[..., order])
+
+
+def _parts(in_limb: Bool[np.ndarray, "effector item"]) -> Int[np.ndarray, "item"]:
+    return np.where(in_limb.any(axis=0), in_limb.argmax(axis=0), len(in_limb))
 
 
 def _trunk_hinges(axes: str, strength: float, damping: float, stiffness: float) -> tuple[Hinge, ...]:

@@ -52,4 +52,4 @@ def glance(face: Face) -> Float[np.ndarray, "*batch"]:
     """How far right of their eyes' middles the pupils are, in half widths."""
     first, last = face[..., EYES[:, 0], :2], face[..., EYES[:, 3], :2]
     along = ((face[..., PUPILS, :2] - first) * (last - first)).sum(-1) / ((last - first) ** 2).sum(-1).clip(1e-6)
-    return 2 * along.mean(axis=-1) - 1
+    return np.asarray(2 * along.mean(axis=-1) - 1)

@@ -44,7 +44,7 @@ def _bent(parent: Float[Values, "*batch 3 3"], angles: Float[Values, "*batch 2"]
     return parent @ _about(0, angles[..., 0]) @ _about(2, angles[..., 1])
 
 
-def normalised(vectors: Float[Values, "*batch 3"]) -> Float[Values, "*batch 3"]:
+def normalised(vectors: Float[Values, "*batch axis"]) -> Float[Values, "*batch axis"]:
     return vectors / ((vectors * vectors).sum(axis=-1, keepdims=True) + 1e-12) ** 0.5
 
 

@@ -45,10 +45,11 @@ def _up(found: Points, level: bool) -> Float[np.ndarray, "3"]:
     return axis if level and any((_unit(part) @ axis > _UPRIGHT).any() for part in parts) else up
 
 
-def recorded_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "time joint 3"]:
+def recorded_keypoints(body: Body, recording: Recording, rises: bool = False) -> Float[np.ndarray, "time joint 3"]:
     """In torso lengths from the pelvis, turned about the vertical so that the hips, or else the shoulders, face front.
 
-    So the file's unit, up axis and heading do not matter, and a bow or a lean is kept.
+    So the file's unit, up axis and heading do not matter, and a bow or a lean is kept. If it `rises`, the
+    pelvis keeps its height too.
     """
     nodes = find_joints(body, recording)
     found = _from_pelvis(body, nodes, recording.positions)
@@ -62,7 +63,10 @@ def recorded_keypoints(body: Body, recording: Recording) -> Float[np.ndarray, "t
     if not (torso > 0 and back.any(axis=1).all()):
         raise InputError("Its hips or shoulders coincide. Export it again.")
     R_front_world = np.stack([np.cross(down, back), np.broadcast_to(down, back.shape), back], axis=1) / torso
-    return np.stack([found[joint] for joint in body.joints], axis=1) @ R_front_world.astype(np.float32).swapaxes(1, 2)
+    points = np.stack([found[joint] for joint in body.joints], axis=1) @ R_front_world.astype(np.float32).swapaxes(1, 2)
+    pelvis = recording.positions[:, nodes["left_shoulder"]] - found["left_shoulder"]
+    points[..., 1] += rises * (pelvis @ down / torso)[:, None]
+    return points
 
 
 def _projection(points: Float[np.ndarray, "time node 3"], view: View, nodes: list[int]) -> np.ndarray:

@@ -40,9 +40,9 @@ class Clip:
     """The ideal projection and the real 2D keypoints of some frames, if the recording has any."""
 
 
-def recorded_motion(body: Body, recording: Recording) -> Float[np.ndarray, "time joint 3"]:
+def recorded_motion(body: Body, recording: Recording, rises: bool = False) -> Float[np.ndarray, "time joint 3"]:
     """The recorded keypoints at the control rate."""
-    points, fps = recorded_keypoints(body, recording), recording.fps
+    points, fps = recorded_keypoints(body, recording, rises), recording.fps
     jumps = np.linalg.norm(np.diff(points[:3], axis=0), axis=-1).max(axis=-1)
     if len(jumps) == 2 and jumps[0] > 0.1 + 5 * jumps[1]:  # many exporters put a T pose first
         points = points[1:]

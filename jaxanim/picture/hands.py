@@ -2,15 +2,15 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Float, Int
 
 from jaxanim.arrays import AnyArray, dot, length, smoothstep, take
 from jaxanim.motion.hand import KNUCKLE, MIRRORS, WRIST, WRIST_RADIUS, normalised, palm_length
 from jaxanim.picture.capsules import PALM_PX, SPRITE, Framing, Skin, Sprite, cuffed, guides, lit_capsules, softened
 from jaxanim.picture.hand_generator import HandGenerator
-from jaxanim.picture.pixels import lookup, pack, paint, unpack
+from jaxanim.picture.pixels import Planes, lookup, pack, paint, unpack
 from jaxanim.picture.plane import bone_frame, unit
-from jaxanim.picture.rig import Pose, Rig, coverage, covered
+from jaxanim.picture.rig import FIRST_LIMB_PART, Pose, Rig, coverage, covered
 
 _FOREARM_DEPTH = 0.5
 """How much of the forearm's depth counts for its direction."""
@@ -37,13 +37,13 @@ def paint_hand(
     pose: Pose,
     side: Int[Array, ""],
     behind: Float[Array, ""],
-    canvas: UInt32[Array, "side side"],
-) -> UInt32[Array, "side side"]:
+    canvas: Planes,
+) -> Planes:
     """It is `behind` the body by a share. A CPU skips a hand that is not drawn."""
     _, elbow, wrist = jnp.asarray(rig.body.limb_joints)[side]
     mirror, opacity = jnp.asarray(MIRRORS)[side], pose.expression.drawn[side]
 
-    def painted() -> Array:
+    def painted() -> Planes:
         hand = pose.expression.hands[side] * mirror[None]
         palm, skin = jnp.maximum(palm_length(hand), 1e-3), take(rig.skins, side)
         flat = (pose.keypoints[wrist] - pose.keypoints[elbow]) / rig.torso
@@ -63,7 +63,7 @@ def paint_hand(
         def to_sprite(x: Array, y: Array) -> list[Array]:
             return [axis[0] * (x - centre[0]) + axis[1] * (y - centre[1]) for axis in axes]
 
-        def shader(x: Array, y: Array, words: Array) -> Array:
+        def shader(x: Array, y: Array, words: Array) -> tuple:
             along, aside = bone_frame(root, direction, x, y)
             aside *= pinch * smoothstep(*_PINCHED, along / (rig.torso * palm))
             across, down = to_sprite(x - aside * direction[1], y + aside * direction[0])
@@ -72,7 +72,7 @@ def paint_hand(
             shown = (1 - behind * body) * (jnp.maximum(jnp.abs(across), jnp.abs(down)) < SPRITE / 2)
             alpha *= shown / 255
             mixed = [(1 - alpha) * old + shown * new for old, new in zip(unpack(words), colour, strict=False)]
-            return covered(mixed, body, jnp.maximum(limb, alpha))
+            return covered(mixed, body, jnp.maximum(limb, alpha)), alpha, FIRST_LIMB_PART + side
 
         def reaches(x: Array, y: Array, margin: float) -> Array:
             return jnp.maximum(*map(jnp.abs, to_sprite(x, y))) < SPRITE / 2 + margin * length(axes[0])

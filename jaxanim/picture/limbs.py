@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Float, Int
 
 from jaxanim.arrays import length, settled, smoothstep, take, total
 from jaxanim.motion.expression import angle_between, loosened
@@ -14,9 +14,19 @@ from jaxanim.motion.fit import swell
 from jaxanim.motion.hand import KNUCKLE
 from jaxanim.picture.hand_generator import HandGenerator
 from jaxanim.picture.hands import paint_hand
-from jaxanim.picture.pixels import lookup, mix, paint, unpack
+from jaxanim.picture.pixels import Planes, lookup, mix, paint, unpack
 from jaxanim.picture.plane import bone_frame, is_within, rotated, unit
-from jaxanim.picture.rig import FIRST_PIECE, Pose, Rig, coverage, covered, outwards, unrest
+from jaxanim.picture.rig import (
+    CARRIED_PART,
+    FIRST_LIMB_PART,
+    FIRST_PIECE,
+    Pose,
+    Rig,
+    coverage,
+    covered,
+    outwards,
+    unrest,
+)
 
 _SHADOW, _SHADOW_DROP = 0.22, 0.05
 """The share of light that a forearm takes from the body behind it, and how many torso lengths lower that falls."""
@@ -81,7 +91,7 @@ def _pieces(rig: Rig, pose: Pose, shrugs: Array) -> Piece:
     return take(Piece(layer, jnp.asarray(limb), before, now, sizes, opacity, stirred, behind, shadow), order)
 
 
-def _paint_piece(rig: Rig, piece: Piece, canvas: Array) -> Array:
+def _paint_piece(rig: Rig, piece: Piece, canvas: Planes) -> Planes:
     """A piece stretches only along its bone, and only between its joints, so joint discs stay round."""
     (start, end), now, sizes = rig.bones[piece.layer], piece.now, piece.swell
     size0, size = length(end - start), jnp.maximum(length(now[1] - now[0]), 1.0)
@@ -91,9 +101,10 @@ def _paint_piece(rig: Rig, piece: Piece, canvas: Array) -> Array:
     # A sleeve hangs: as the arm rises, its outer side comes to rest on it, and the slack falls to the other side.
     lift = smoothstep(0.9, 0.2, direction[1]) - smoothstep(0.9, 0.2, unit(piece.before[1] - piece.before[0])[1])
     slack = jnp.abs(lift) * rig.slack[piece.layer, (lift < 0).astype(int)]
+    part = jnp.where(piece.layer < len(rig.textures) - len(rig.holds), FIRST_LIMB_PART + piece.limb, CARRIED_PART)
     upwards = -jnp.sign(lift) * jnp.asarray(outwards(rig.body))[piece.limb]
 
-    def shader(x: Array, y: Array, words: Array) -> Array:
+    def shader(x: Array, y: Array, words: Array) -> tuple:
         along, across = bone_frame(now[0], direction, x, y)
         share = jnp.clip(along / size, 0, 1)
         shrink = mix(1 / sizes[0], 1 / sizes[1], share)
@@ -112,7 +123,7 @@ def _paint_piece(rig: Rig, piece: Piece, canvas: Array) -> Array:
         gap = (along - drop[0] - jnp.clip(along - drop[0], 0, size)) ** 2 + (across - drop[1]) ** 2
         light = 1 - piece.shadow * smoothstep(4.0, 0.3, gap / radius**2) * body * (1 - limb)
         mixed = [mix(light * old, new, alpha) for old, new in zip(unpack(words), colour, strict=False)]
-        return covered(mixed, body, jnp.maximum(limb, piece.stirred * alpha))
+        return covered(mixed, body, jnp.maximum(limb, piece.stirred * alpha)), alpha, part
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
         along, across = bone_frame(now[0], direction, x, y)
@@ -128,16 +139,16 @@ def paint_limbs(
     generator: HandGenerator | None,
     pose: Pose,
     shrugs: Float[Array, "effector 2"],
-    canvas: UInt32[Array, "side side"],
-    paint_head: Callable[[Array], Array],
-) -> UInt32[Array, "side side"]:
+    canvas: Planes,
+    paint_head: Callable[[Planes], Planes],
+) -> Planes:
     """Hair hangs over the shoulders, so the head comes after the legs and upper arms, and before the forearms."""
     pieces, under = _pieces(rig, pose, shrugs), len(rig.knuckles) + 2 * int(rig.body.grounded.sum())
 
-    def paint_next(canvas: Array, piece: Piece) -> tuple[Array, None]:
+    def paint_next(canvas: Planes, piece: Piece) -> tuple[Planes, None]:
         return _paint_piece(rig, piece, canvas), None
 
-    def paint_forearm(canvas: Array, its: Piece) -> tuple[Array, None]:
+    def paint_forearm(canvas: Planes, its: Piece) -> tuple[Planes, None]:
         canvas = jax.lax.scan(paint_next, canvas, its)[0]
         return paint_hand(rig, generator, pose, its.limb[-1], its.behind[-1], canvas), None
 

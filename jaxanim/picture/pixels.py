@@ -1,6 +1,9 @@
 """Pictures as one 32-bit word per pixel, so that a texture lookup is one load, and painting only where needed."""
 
+import operator
 from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
 
 import cv2
 import jax
@@ -14,8 +17,22 @@ from jaxanim.runtime.devices import on_cpu
 TILE = 32
 Channels = list[Array]
 """Four arrays of values from 0 to 255."""
-Shader = Callable[[Array, Array, Array], Array]
-"""From the x and y of some pixels, and their present words, to their new words."""
+Shader = Callable[[Array, Array, Array], tuple[Array, Array, Array | int]]
+"""From the x and y of some pixels and their present words: their new words, and the opacity and part that were laid."""
+
+
+class Planes(NamedTuple):
+    words: UInt32[AnyArray, "*frame side side"]
+    matte: UInt32[AnyArray, "*frame side side"] | None = None
+    """If it is wanted: the person's opacity in the first byte, and their uppermost part in the second."""
+
+    def shaded(self, shader: Shader, x: Array, y: Array) -> "Planes":
+        words, alpha, part = shader(x, y, jnp.asarray(self.words))
+        if self.matte is None:
+            return Planes(words)
+        opacity, under, *_ = unpack(self.matte)
+        uppermost = jnp.where(alpha * 255 > (1 - alpha) * opacity, part, under)
+        return Planes(words, pack([mix(opacity, 255, alpha), uppermost]))
 
 
 def unpack(words: AnyArray) -> Channels:
@@ -24,7 +41,7 @@ def unpack(words: AnyArray) -> Channels:
 
 def pack(channels: Channels) -> UInt32[Array, "..."]:
     levels = [jnp.clip(channel + 0.5, 0, 255).astype(jnp.int32).astype(jnp.uint32) for channel in channels]
-    return levels[0] | levels[1] << 8 | levels[2] << 16 | levels[3] << 24
+    return reduce(operator.or_, (level << 8 * byte for byte, level in enumerate(levels)))
 
 
 def pack_pixels(colour: UInt8[np.ndarray, "side side 3"], fourth: np.ndarray) -> UInt32[np.ndarray, "side side"]:
@@ -33,6 +50,7 @@ def pack_pixels(colour: UInt8[np.ndarray, "side side 3"], fourth: np.ndarray) ->
 
 
 def rgb(words: UInt32[AnyArray, "*batch"]) -> UInt8[Array, "*batch 3"]:
+    """Do this after a loop over frames, not in it: XLA would compute each pixel once for every byte."""
     return jax.lax.bitcast_convert_type(words, jnp.uint8)[..., :3]
 
 
@@ -50,6 +68,16 @@ def lookup(textures: UInt32[AnyArray, "layer side side"], layer: Int[Array, ""] 
     return [mix(mix(a, b, right), mix(c, d, right), down) for a, b, c, d in zip(*corners, strict=True)]
 
 
+def nearest(planes: UInt8[AnyArray, "layer side side"], layer: int, x: Array, y: Array) -> Array:
+    side = planes.shape[-1]
+    column, row = (jnp.clip(value + 0.5, 0, side - 1).astype(jnp.int32) for value in (x, y))
+    return (
+        jnp.ravel(planes)
+        .at[(layer * side + row) * side + column]
+        .get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+
+
 def mix(start: AnyArray | float, end: AnyArray | float, share: AnyArray) -> Array:
     return jnp.asarray(share) * (end - start) + start
 
@@ -59,24 +87,23 @@ def grid(side: int) -> tuple[Array, Array]:
     return columns, rows
 
 
-def paint(
-    canvas: UInt32[Array, "side side"], shader: Shader, reaches: Callable[[Array, Array, float], Array]
-) -> UInt32[Array, "side side"]:
+def paint(canvas: Planes, shader: Shader, reaches: Callable[[Array, Array, float], Array]) -> Planes:
     """Shade the canvas. `reaches(x, y, margin)` says whether the shader may alter anything that near a point.
 
     A CPU visits only those tiles. An accelerator is faster shading every pixel at once, with the same result.
     """
-    side = canvas.shape[0]
+    side = len(canvas.words)
     if not on_cpu():
-        return shader(*grid(side), canvas)
+        return canvas.shaded(shader, *grid(side))
     centres = [(axis + 0.5) * TILE - 0.5 for axis in grid(side // TILE)]
     wanted = reaches(centres[0], centres[1], TILE / 2**0.5).ravel()
     tiles = jnp.flatnonzero(wanted, size=wanted.size)
     x, y = grid(TILE)
 
-    def visit(number: Array, canvas: Array) -> Array:
-        top, left = (TILE * index for index in jnp.divmod(tiles[number], side // TILE))
-        before = jax.lax.dynamic_slice(canvas, (top, left), (TILE, TILE))
-        return jax.lax.dynamic_update_slice(canvas, shader(x + left, y + top, before), (top, left))
+    def visit(number: Array, canvas: Planes) -> Planes:
+        corner = top, left = [TILE * index for index in jnp.divmod(tiles[number], side // TILE)]
+        tile = jax.tree.map(lambda plane: jax.lax.dynamic_slice(plane, corner, (TILE, TILE)), canvas)
+        tile = tile.shaded(shader, x + left, y + top)
+        return jax.tree.map(lambda plane, new: jax.lax.dynamic_update_slice(plane, new, corner), canvas, tile)
 
     return jax.lax.fori_loop(0, wanted.sum(), visit, canvas)

@@ -27,7 +27,7 @@ def turned(matrix: Array, vector: AnyArray) -> Array:
     return jnp.sum(matrix * vector[None], axis=1)
 
 
-def bone_frame(base: AnyArray, direction: Array, x: Array, y: Array) -> tuple[Array, Array]:
+def bone_frame(base: AnyArray | list[Array], direction: Array | list[Array], x: Array, y: Array) -> tuple[Array, Array]:
     x, y = x - base[0], y - base[1]
     return x * direction[0] + y * direction[1], y * direction[0] - x * direction[1]
 

@@ -12,7 +12,7 @@ from jaxanim.arrays import AnyArray, length, settled, smoothstep, total
 from jaxanim.formats.openpose import HAND_BONES
 from jaxanim.motion.face import FACE_LINES
 from jaxanim.picture.generator import SIDE, Generator
-from jaxanim.picture.pixels import grid, lookup, pack, paint, unpack
+from jaxanim.picture.pixels import Planes, grid, lookup, pack, paint, unpack
 from jaxanim.picture.rig import INVENTED, Pose, Rig, by_owner, coverage, unrest
 from jaxanim.picture.warp import face_points
 
@@ -37,7 +37,7 @@ def _hands(rig: Rig, keypoints: Array, factor: int) -> Float[Array, "256 256"]:
     return smoothstep(0.4**2, 0.25**2, jnp.minimum(*gaps))
 
 
-def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 12"], hands: Array) -> Array:
+def _repaired(canvas: AnyArray, generator: Generator, given: Float[Array, "256 256 12"], hands: Array) -> AnyArray:
     """The canvas plus the generator's change, enlarged. Where that is large, the canvas's finer detail is wrong too."""
     factor, block = len(canvas) // SIDE, 8
     change, allowed = generator(given), generator.licence(given)[..., 0]
@@ -49,14 +49,14 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
     added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
     texture = pack([255 * channel for channel in (*added, wiped)])[None]
 
-    def shader(x: Array, y: Array, words: Array) -> Array:
+    def shader(x: Array, y: Array, words: Array) -> tuple:
         *added, wiped = lookup(texture, 0, (x + 0.5) / factor - 0.5, (y + 0.5) / factor - 0.5)
         *colour, covered = unpack(words)
         mixed = (
             channel * (1 - wiped / 255) + (1 + _SPARE) * more - 255 * _SPARE
             for channel, more in zip(colour, added, strict=True)
         )
-        return pack([*mixed, covered])
+        return pack([*mixed, covered]), 0 * x, 0
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
         width = 2 * math.ceil((margin / factor + 1) / block) + 1
@@ -65,7 +65,7 @@ def _repaired(canvas: Array, generator: Generator, given: Float[Array, "256 256 
         near = nn.max_pool(blocks, (width, width), padding="SAME")[..., 0]
         return near[(y // (block * factor)).astype(int), (x // (block * factor)).astype(int)] > 0
 
-    return paint(canvas, shader, reaches)
+    return paint(Planes(canvas), shader, reaches).words
 
 
 def _pose_drawing(rig: Rig, keypoints: Array, factor: int) -> list[Array]:
@@ -109,7 +109,7 @@ def _expression_drawing(rig: Rig, pose: Pose, factor: int) -> list[Array]:
     return [*hands, _sticks(lines, jnp.full(len(lines), rig.turns), _FACE_LINE * rig.torso, factor)]
 
 
-def generator_input(rig: Rig, pose: Pose, canvas: UInt32[Array, "side side"]) -> Float[Array, "256 256 12"]:
+def generator_input(rig: Rig, pose: Pose, canvas: UInt32[AnyArray, "side side"]) -> Float[Array, "256 256 12"]:
     (body, limbs), moved = coverage(canvas), unrest(rig, pose, 0.02, 0.15)
     bared = by_owner(rig, moved) * (rig.photo >> 24 >= INVENTED)
     colour = [_shrink(channel) / 255 for channel in unpack(canvas)[:3]]
@@ -120,7 +120,7 @@ def generator_input(rig: Rig, pose: Pose, canvas: UInt32[Array, "side side"]) ->
 
 
 def repair(
-    rig: Rig, generator: Generator, pose: Pose, canvas: UInt32[Array, "side side"]
-) -> UInt32[Array, "side side"]:
+    rig: Rig, generator: Generator, pose: Pose, canvas: UInt32[AnyArray, "side side"]
+) -> UInt32[AnyArray, "side side"]:
     hands = _hands(rig, jnp.asarray(pose.keypoints), len(canvas) // SIDE)
     return _repaired(canvas, generator, settled(generator_input(rig, pose, canvas)), hands)

@@ -17,6 +17,8 @@ _HAND_TORSOS, _HEAD_TORSOS = 0.3, 0.15
 """How far a hand's edge, and a head's, moves for each radian."""
 TRUNK, HEAD, FIRST_PIECE = range(3)
 """Among the layers."""
+OUTLINE, FIRST_LIMB_PART, CARRIED_PART = 2, 4, 8
+"""Among a rig's `parts`; and among the numbers of parts.png."""
 
 
 class Pose(struct.PyTreeNode):
@@ -64,11 +66,13 @@ class Rig(struct.PyTreeNode):
 
     `with_rest` sets it. Until then it is the photo, so that the layers are drawn as they are.
     """
+    parts: UInt8[AnyArray, "*batch 3 side side"] | None = None
+    """If a matte is wanted: the parts that the trunk's layer and the head's show, and the photo's own matte."""
 
 
-def with_rest(rig: Rig, window: UInt8[np.ndarray, "side side 3"]) -> Rig:
-    """`window` is this rig, fresh from `assemble`, drawn in the photo's pose."""
-    return rig.replace(rest=pack_pixels(window, np.zeros(window.shape[:2], np.uint8)))
+def with_rest(rig: Rig, window: UInt8[np.ndarray, "side side 3"], matte: np.ndarray | None = None) -> Rig:
+    """`window` and its `matte` are this rig, fresh from `assemble`, drawn in the photo's pose."""
+    return rig.replace(rest=pack_pixels(window, np.zeros(window.shape[:2]) if matte is None else matte[..., 0]))
 
 
 def plain_pose(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> Pose:

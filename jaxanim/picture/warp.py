@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray, length, settled, smoothstep
 from jaxanim.motion.expression import HEAD_RANGE
 from jaxanim.picture.face import Relief, eyes_to_photo, with_eyes
 from jaxanim.picture.hand_generator import HandGenerator
 from jaxanim.picture.limbs import paint_limbs
-from jaxanim.picture.pixels import Channels, lookup, mix, paint, unpack
+from jaxanim.picture.pixels import Channels, Planes, lookup, mix, nearest, paint, unpack
 from jaxanim.picture.plane import bone_frame, is_within, rotated, rotation, turned, unit
 from jaxanim.picture.rig import HEAD, TRUNK, Pose, Rig, coverage, covered, outwards
 
@@ -87,8 +87,9 @@ def trunk_map(rig: Rig, keypoints: Array, shrugs: Array) -> tuple[Map, Float[Arr
     arms = ~rig.body.grounded
     shoulders = keypoints[rig.body.limb_joints[:, 0]] + shrugs
     armpits, pulls = shoulders + _sided(rig) * _ARMPIT[None], _raised(rig, keypoints, 0.5, 0.0) * _ARMPIT_PULL[None]
+    risen = (left + right) / 2 - neck - turned(rotation(up0, up), (left0 + right0) / 2 - neck0)
     drags = [
-        *zip(shoulders[arms], shrugs[arms], [_SHRUG_REACH] * 2, strict=True),
+        *zip(shoulders[arms], shrugs[arms] + risen[None], [_SHRUG_REACH] * 2, strict=True),
         *zip(armpits[arms], pulls[arms], [_ARMPIT_REACH] * 2, strict=True),
     ]
 
@@ -178,16 +179,17 @@ faces_in = jax.jit(jax.vmap(face_points, (None, 0)))
 
 
 def _paint_layer(
-    rig: Rig, layer: int, to_photo: Map, read: Callable[..., Channels], offset: Array, canvas: Array
-) -> Array:
+    rig: Rig, layer: int, to_photo: Map, read: Callable[..., Channels], offset: Array, canvas: Planes
+) -> Planes:
     """`read` gives its colours at places in the photo's window. Its texture lies `offset` from those."""
     bone = rig.bones[layer]
 
-    def shader(x: Array, y: Array, before: Array) -> Array:
-        *colour, alpha = read(*to_photo(x, y))
+    def shader(x: Array, y: Array, before: Array) -> tuple:
+        places = to_photo(x, y)
+        (*colour, alpha), part = read(*places), 0 if rig.parts is None else nearest(rig.parts, layer, *places)
         body, limb = coverage(before)
         mixed = [mix(old, new, alpha / 255) for old, new in zip(unpack(before), colour, strict=False)]
-        return covered(mixed, mix(body, 1, alpha / 255), limb * (1 - alpha / 255))
+        return covered(mixed, mix(body, 1, alpha / 255), limb * (1 - alpha / 255)), alpha / 255, part
 
     def reaches(x: Array, y: Array, margin: float) -> Array:
         places = bone_frame(bone[0] - offset, unit(bone[1] - bone[0]), *to_photo(x, y))
@@ -196,7 +198,7 @@ def _paint_layer(
     return paint(canvas, shader, reaches)
 
 
-def warp(rig: Rig, generator: HandGenerator | None, pose: Pose) -> UInt32[Array, "side side"]:
+def warp(rig: Rig, generator: HandGenerator | None, pose: Pose) -> Planes:
     """The layers over the background, with any hand that is drawn."""
     rig, pose = jax.tree.map(jnp.asarray, (rig, pose))
     shrugs, offset = _shrugs(rig, pose), rig.bones[HEAD, 1] - rig.keypoints[rig.body.joints.index("head")]
@@ -207,6 +209,7 @@ def warp(rig: Rig, generator: HandGenerator | None, pose: Pose) -> UInt32[Array,
         eye, lid = (lookup(rig.textures, HEAD, x + offset[0], y + offset[1]) for x, y in places)
         return [*(mix(bare, light * skin, shut) for bare, skin in zip(eye[:3], lid, strict=False)), eye[3]]
 
-    canvas = _paint_layer(rig, TRUNK, by_trunk, partial(lookup, rig.textures, TRUNK), jnp.zeros(2), rig.background)
+    canvas = Planes(jnp.asarray(rig.background), None if rig.parts is None else jnp.zeros_like(rig.background))
+    canvas = _paint_layer(rig, TRUNK, by_trunk, partial(lookup, rig.textures, TRUNK), jnp.zeros(2), canvas)
     paint_head = partial(_paint_layer, rig, HEAD, head_map(rig, Head.of(rig, pose, chest), by_trunk), read_head, offset)
     return paint_limbs(rig, generator, pose, shrugs, canvas, paint_head)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxanim.arrays import AnyArray, singles
 from jaxanim.control.acting import Acting, Features
-from jaxanim.control.policy import Character, Portrait
+from jaxanim.control.character import Character, Portrait
 from jaxanim.motion.fit import Sighting, lift
 from jaxanim.motion.learned import Learned
 from jaxanim.picture.rig import Rig
@@ -63,5 +63,5 @@ def fit_actor(person: Person, dynamics: Learned) -> tuple[Actor, Character]:
     portrait, start, size = jax.device_get(_fit(dynamics, sighting))
     features = features_of(person.cutout(body))
     return Actor(portrait, features, keypoints, np.array(torso * float(size))), start.replace(
-        acting=Acting.still(features)
+        acting=Acting.still(body, features)
     )

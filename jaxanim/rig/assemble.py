@@ -14,10 +14,11 @@ from jaxanim.picture.rig import FIRST_PIECE, HEAD, INVENTED, TRUNK, Rig
 from jaxanim.rig.cut.cutout import Cutout
 from jaxanim.rig.cut.layer import Layer
 from jaxanim.rig.marks import Marks, chain
-from jaxanim.rig.raster import Picture, Points, across, along, distance_from, distance_outside, unit
+from jaxanim.rig.parts import LEGS, Part, spread
+from jaxanim.rig.raster import Field, Picture, Points, across, along, distance_from, distance_outside, unit
 from jaxanim.rig.transform import Transform
 
-WINDOWS = (256, 512, 768, 1024, 1280, 2560)
+WINDOWS = (256, 512, 768, 1024, 1280, 1536, 2048, 2560)
 """Each is one compiled program."""
 _BARED = 0.15
 """Paint within this many torso lengths of a limb is there because of that limb."""
@@ -31,10 +32,12 @@ def reach_box(marks: Marks, roots: Points, lengths: Float[np.ndarray, "_"]) -> F
     return np.stack([(roots - radii).min(axis=0), (roots + radii).max(axis=0)])
 
 
-def choose_window(box: Float[np.ndarray, "2 2"], size: tuple[int, int]) -> tuple[Int[np.ndarray, "2"], int]:
+def choose_window(
+    box: Float[np.ndarray, "2 2"], size: tuple[int, int], least: int = 0
+) -> tuple[Int[np.ndarray, "2"], int]:
     """The corner and side of the smallest window that holds the part of `box` inside a picture of `size`."""
     low, high = np.clip(box, 0, size)
-    side = next((side for side in WINDOWS if side >= (high - low).max()), WINDOWS[-1])
+    side = next((side for side in WINDOWS if side >= max(*(high - low), least)), WINDOWS[-1])
     return np.clip(np.round((low + high - side) / 2), 0, np.maximum(np.subtract(size, side), 0)).astype(int), side
 
 
@@ -68,6 +71,20 @@ def _extent(layer: Layer) -> Float[np.ndarray, "2 2"]:
     points = np.vstack([np.argwhere(layer.alpha > 0)[:, ::-1], base, tip]) - base
     coordinates = points @ np.stack([unit(tip - base), across(tip - base) * (-1) ** layer.mirrored], axis=1)
     return np.stack([coordinates.min(axis=0) - 1, coordinates.max(axis=0) + 1])
+
+
+def parts_in_window(
+    cutout: Cutout, from_photo: Transform, side: int, outline: Field
+) -> UInt8[np.ndarray, "3 side side"]:
+    """For `Rig.parts`. `from_photo` leads to the window, in which `outline` is the person's matte."""
+    assert cutout.marks.parsing
+    parts, to_window = cutout.marks.parsing.parts, cutout.from_photo.inverse.then(from_photo)
+    everywhere, in_trunk = np.ones(parts.shape, bool), (Part.TRUNK, *(() if cutout.body.grounded.any() else LEGS))
+    trunk = spread(np.where(np.isin(parts, in_trunk), parts, 0), everywhere).clip(Part.TRUNK)
+    trunk = np.where(cutout.claims[TRUNK] & (parts == Part.CARRIED), parts, trunk)
+    head = spread(np.where(np.isin(parts, (Part.FACE, Part.HAIR)), parts, 0), everywhere).clip(Part.FACE)
+    planes = [to_window.relabel(plane.astype(np.uint8), (side, side)) for plane in (trunk, head)]
+    return np.stack([*planes, np.round(255 * outline).astype(np.uint8)])
 
 
 def assemble(

@@ -64,6 +64,9 @@ class Person:
     def size(self) -> tuple[int, int]:
         return self.photo.shape[1], self.photo.shape[0]
 
+    def shares_photo(self, other: "Person") -> bool:
+        return self.photo is other.photo or np.array_equal(self.photo, other.photo)
+
     @cached_property
     def parsed(self) -> Marks:
         """The marks, with the person's parts and matte."""

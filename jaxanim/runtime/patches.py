@@ -1,4 +1,7 @@
-"""Every change that we make to another library. Each has a test that fails once the library no longer needs it."""
+"""Every change that we make to another library. Each has a test that fails once the library no longer needs it.
+
+Each imports its library, so that a photo can be cut up before JAX has loaded.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +12,15 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+
+_LONGEST_POLL_SECONDS = 2**31 // 1000
 
 
 def restore_device_put_replicated() -> None:
     """JAX has removed it, and Brax 0.14's trainers still call it."""
+    import jax
+    import jax.numpy as jnp
 
     def replicate[Tree](tree: Tree, devices: Sequence[jax.Device]) -> Tree:
         mesh = jax.sharding.Mesh(np.array(devices), "i")  # Brax's name for the axis, or it compiles twice
@@ -36,6 +41,13 @@ def bind_cpu_collectives_to_loopback() -> None:
 def let_one_host_save(orbax: ModuleType) -> None:
     """Before saving, Orbax compares the folder's name across all hosts, even if only one is active, and so hangs."""
     vars(sys.modules[orbax.save.__module__].execution)["_check_directory_consistency"] = lambda _: None
+
+
+def cap_hub_timeout() -> None:
+    """The hub's client hands HF_HUB_ETAG_TIMEOUT to `poll` as it is, so one that means "never" overflows there."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_POLL_SECONDS)
 
 
 def drop_damaged_programs(say: Callable[[str], None]) -> None:
@@ -73,6 +85,8 @@ def unfused_quaternions() -> Iterator[None]:
     XLA's CPU backend fuses a chain of MJX's own products into one loop that recomputes each factor four times.
     Over the twelve hinges from pelvis to wrist, that makes a step 2,000 times slower.
     """
+    import jax
+    import jax.numpy as jnp
     from mujoco.mjx._src import math
 
     with jax.ensure_compile_time_eval():

@@ -1,47 +1,84 @@
-"""What a person stands before: the photo's own background, a colour, another picture, or nothing."""
+"""What people stand before, other than their photo: a colour, a picture or a video."""
 
+import itertools
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from jaxanim.errors import InputError
 from jaxanim.formats.hashes import status_of
 from jaxanim.formats.photo import read_photo
+from jaxanim.formats.video import VIDEOS, frame_rate, read_timed, read_video
 from jaxanim.rig.raster import Picture
-from jaxanim.scene.options import PHOTO, TRANSPARENT, is_picture
+from jaxanim.scene.options import PHOTO, TRANSPARENT, is_file
+
+_BLURRED_SIDE = 8
+
+
+def is_video(background: str) -> bool:
+    return Path(background).suffix.lower() in VIDEOS
 
 
 @lru_cache
-def _check_picture(path: Path, _status: tuple[int, ...] | None) -> None:
-    """Once, however many scenes share it."""
-    read_photo(path)
+def _size(name: str, _status: tuple[int, ...] | None) -> tuple[int, int]:
+    picture = next(read_video(Path(name)), None) if is_video(name) else read_photo(Path(name))
+    if picture is None:
+        raise InputError(f"The background {name} has no frames. Check the file.")
+    return picture.shape[1], picture.shape[0]
 
 
-def check_background(background: Path | str) -> None:
-    if is_picture(background):
+def size_of(background: str) -> tuple[int, int] | None:
+    """None for a colour. This checks it, once however many scenes share it."""
+    if is_file(background):
         if not Path(background).is_file():
             raise InputError(f"The background {background} does not exist. Check the path.")
-        _check_picture(Path(background), status_of(Path(background)))
-    elif background not in (PHOTO, TRANSPARENT):
-        try:
-            backdrop(background, (1, 1))
-        except (ValueError, OverflowError) as error:
-            raise InputError(
-                f"The background {str(background)!r} is not {TRANSPARENT}, a colour such as '#00ff00', or a picture."
-            ) from error
+        return _size(background, status_of(Path(background)))
+    try:
+        backdrop("black" if background in (PHOTO, TRANSPARENT) else background, (1, 1), whole=True)
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"The background {background!r} is not {TRANSPARENT}, a colour such as '#00ff00', a picture or a video."
+        ) from error
+    return None
 
 
-def backdrop(background: Path | str, size: tuple[int, int]) -> Picture:
-    """A colour, or a picture that is cropped to cover this size."""
-    if is_picture(background):
-        return np.array(ImageOps.fit(Image.fromarray(read_photo(Path(background))), size))
-    return np.array(Image.new("RGB", size, str(background)))
+def _fitted(picture: Picture, size: tuple[int, int], whole: bool) -> Picture:
+    """Cropped to cover this size; or `whole`, in the middle of a blur of itself."""
+    if not whole:
+        return np.array(ImageOps.fit(Image.fromarray(picture), size))
+    scale = min(np.divide(size, picture.shape[1::-1]))
+    width, height = np.round(scale * np.array(picture.shape[1::-1])).astype(int).clip(1, size).tolist()
+    shown = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    if (width, height) == size:
+        return shown
+    frame = cv2.resize(cv2.blur(cv2.resize(picture, (_BLURRED_SIDE,) * 2, interpolation=cv2.INTER_AREA), (3, 3)), size)
+    frame[(size[1] - height) // 2 :, (size[0] - width) // 2 :][:height, :width] = shown
+    return frame
 
 
-def unmixed(on_black: Picture, on_white: Picture) -> np.ndarray:
-    """RGBA, from one frame drawn over both."""
-    alpha = 255 - (on_white.astype(np.int16) - on_black).mean(axis=-1, keepdims=True, dtype=np.float32).clip(0, 255)
-    colour = np.minimum(on_black * (255 / np.maximum(alpha, 1)), 255)
-    return np.concatenate([colour, alpha], axis=-1).round().astype(np.uint8)
+def backdrop(background: str, size: tuple[int, int], whole: bool) -> Picture:
+    """Of a colour or a picture."""
+    if is_file(background):
+        return _fitted(read_photo(Path(background)), size, whole)
+    return np.array(Image.new("RGB", size, background))
+
+
+def playing(path: Path, size: tuple[int, int], whole: bool, fps: float) -> Iterator[Picture]:
+    """A video at this frame rate, over and over."""
+
+    def endless() -> Iterator[tuple[float, Picture]]:
+        start, period = 0.0, 1 / frame_rate(path)
+        while True:
+            for time, frame in read_timed(path):
+                yield start + time, frame
+            start += time + period
+
+    shown = 0
+    for (_, frame), (until, _) in itertools.pairwise(endless()):
+        if count := max(int(np.ceil(until * fps - 0.25)) - shown, 0):
+            yield from itertools.repeat(_fitted(frame, size, whole), count)
+            shown += count

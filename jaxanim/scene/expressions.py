@@ -12,11 +12,11 @@ from jaxanim.motion.hand import INDEX_TIP, MIRRORS, SHAPES, hand_points
 from jaxanim.rig.marks import SIDES
 from jaxanim.rig.raster import DOWN, unit
 from jaxanim.scene.acting import shaped
-from jaxanim.scene.moves import Numbers, Reach, checked_numbers
-from jaxanim.scene.plan import Plan
+from jaxanim.scene.moves import SETTLING_SECONDS, Numbers, Reach, checked_numbers
+from jaxanim.scene.plan import FIXED_UNITS, Plan
 
 HAND_SHAPES = (*SHAPES, "photo")
-_SHAPING_SECONDS, _LOOKING_SECONDS, _SETTLING_SECONDS = 0.6, 0.7, 0.3
+_SHAPING_SECONDS, _LOOKING_SECONDS = 0.6, 0.7
 _FINGER = float(np.linalg.norm(hand_points(np.eye(3), SHAPES["point"])[INDEX_TIP]))
 """From the wrist to a pointing fingertip, in palm lengths."""
 _SLACK = 0.86
@@ -53,13 +53,13 @@ class Hand:
 
 def _check_place(what: str, point: Numbers, units: str) -> None:
     checked_numbers(what, point, (2,), "a pair (x, y)")
-    if units not in ("pixels", "body"):
-        raise InputError(f"{what} cannot be in {units!r}. Choose pixels or body.")
+    if units not in ("pixels", "canvas", "body"):
+        raise InputError(f"{what} cannot be in {units!r}. Choose pixels, canvas or body.")
 
 
-def _in_torsos(plan: Plan, point: Numbers, units: str, joint: int) -> Float[np.ndarray, "2"]:
-    given = np.asarray(point, float)
-    return plan.actor.to_pose(given[None], np.array([joint]))[0] if units == "pixels" else plan.pose[0] + given
+def _in_torsos(plan: Plan, now: float, point: Numbers, units: str, joint: int) -> Float[np.ndarray, "2"]:
+    """From the pelvis as it is then."""
+    return plan.in_torsos(np.array([point], float), units, joint)[0] - plan.pelvis(now)[0] * (units in FIXED_UNITS)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ class Look:
         return now, now + _LOOKING_SECONDS
 
     def write(self, plan: Plan, now: float) -> None:
-        place = None if self.point is None else _in_torsos(plan, self.point, self.units, plan.body.joints.index("head"))
+        place, head = None, plan.body.joints.index("head")
+        if self.point is not None:
+            place = _in_torsos(plan, now, self.point, self.units, head) + plan.pelvis(now)[0]
         plan.acting.looks.set(plan.moment(now), place)
 
 
@@ -87,16 +89,17 @@ class Point:
 
     point: Numbers
     units: str = field(default="pixels", kw_only=True)
+    seconds: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         _check_place("A place to point at", self.point, self.units)
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        return (Reach(self.point).span(body, now)[0] + _SETTLING_SECONDS,) * 2
+        return (Reach(self.point, seconds=self.seconds).span(body, now)[0] + SETTLING_SECONDS,) * 2
 
     def write(self, plan: Plan, now: float) -> None:
         shoulders, _, wrists = plan.body.limb_joints[:2].T
-        places = np.stack([_in_torsos(plan, self.point, self.units, wrist) for wrist in wrists])
+        places = np.stack([_in_torsos(plan, now, self.point, self.units, wrist) for wrist in wrists.tolist()])
         side = int(np.linalg.norm(places - plan.pose[shoulders], axis=1).argmin())
         place, shoulder, arm = places[side], plan.pose[shoulders[side]], plan.limbs[side]
         finger, mirror = _SLACK * _FINGER * float(plan.actor.features.hands.palm[side]), MIRRORS[side, :2]
@@ -104,9 +107,9 @@ class Point:
         elbow = shoulder + arm * _ELBOW * (DOWN - [mirror[0], 0]) * max(1 - reach / (_STRAIGHT * arm), 0)
         direction = unit(place - elbow)
         wrist = place - finger * direction if reach < (1 + _LEAN) * arm else shoulder + _STRAIGHT * arm * direction
-        Reach(**{SIDES[side]: wrist - plan.pose[0]}, units="body").write(plan, now)
+        Reach(**{SIDES[side]: wrist - plan.pose[0]}, units="body", seconds=self.seconds).write(plan, now)
         plan.acting.hands[side].set(plan.moment(now), shaped("point").replace(aims=singles(1), aim=place * mirror))
-        plan.acting.glance(plan.moment(now), place)
+        plan.acting.glance(plan.moment(now), place + plan.pelvis(now)[0])
 
 
 @dataclass(frozen=True)
@@ -120,11 +123,11 @@ class HeadSwing:
     seconds: float
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        return now + self.seconds, now + self.seconds + 2 * _SETTLING_SECONDS
+        return now + self.seconds, now + self.seconds + 2 * SETTLING_SECONDS
 
     def write(self, plan: Plan, now: float) -> None:
         def turn(seconds: np.ndarray) -> np.ndarray:
-            swell = minimum_jerk(np.minimum(seconds, self.seconds - seconds) / _SETTLING_SECONDS)
+            swell = minimum_jerk(np.minimum(seconds, self.seconds - seconds) / SETTLING_SECONDS)
             angles = self.degrees[0] + self.degrees[1] * np.sin(2 * np.pi * self.hertz * seconds)
             return np.outer(np.radians(swell * angles), np.eye(3)[self.axis])
 

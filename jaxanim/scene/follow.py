@@ -1,4 +1,4 @@
-"""Motion taken from anyone's video, recording or saved poses, and scaled to the person."""
+"""Motion taken from anyone's clip, and scaled to the person."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,91 +6,114 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from jaxanim.control.paths import LONGEST_REACH_SECONDS
 from jaxanim.errors import InputError
-from jaxanim.formats import mocap
-from jaxanim.formats.tables import read_paths
-from jaxanim.formats.video import read_timed
-from jaxanim.motion.body import CONTROL_HZ, Body
-from jaxanim.motion.retarget import recorded_motion
-from jaxanim.rig.detect.filmed import Film, filmed
+from jaxanim.motion.body import CONTROL_HZ, FULL, Body
+from jaxanim.rig.raster import ramp
+from jaxanim.runtime import console
+from jaxanim.scene.footing import on_the_floor
 from jaxanim.scene.mimicry import mimic
-from jaxanim.scene.moves import Track
-from jaxanim.scene.options import MAX_SECONDS
+from jaxanim.scene.moves import POSTURE, SETTLING_SECONDS, Track
 from jaxanim.scene.plan import Plan
+from jaxanim.scene.sources import Source, read_source
 
-Motion = tuple[Float[np.ndarray, "frame"], Float[np.ndarray, "frame joint axis"]]
-"""Times from 0, and keypoints in any unit: x right, y down, and depth if it is exact."""
-
-
-def _saved(path: Path, body: Body) -> Motion:
-    paths = read_paths(path, body.joints)
-    if missing := [joint for joint in np.array(body.joints)[[0, *body.limb_joints.ravel()]] if joint not in paths]:
-        raise InputError(f"{path} has no {missing[0]}_x column. Give poses from --save-poses, or use --track.")
-    times = paths[body.effectors[0]][:, 0]
-    if any((np.diff(rows[:, 0]) <= 0).any() for rows in paths.values()):
-        raise InputError(f"The times in {path} must rise from row to row.")
-    rows = [paths.get(joint, paths["pelvis"]) for joint in body.joints]
-    return times, np.array(
-        [[np.interp(times, table[:, 0], table[:, axis]) for axis in (1, 2)] for table in rows]
-    ).transpose(2, 0, 1)
+_SHORTEST_BONE, _FULL_LENGTH = 0.8, 0.9
+"""Theirs is at least this share of ours; and the quantile of its lengths in the picture at which it lies flat."""
+_SURELY_SHORTENED = (0.93, 0.8)
+"""Of their full length: between these, a detector's trunk or head is believed to tip towards the camera."""
+_EDGE_ROOM = 0.7
+"""Torso lengths that the pelvis keeps from the frame's sides as it travels."""
 
 
-def _read(path: Path, body: Body) -> tuple[Motion, Film | None]:
-    if mocap.kind_of(path) in mocap.KINDS:
-        recording = mocap.read_recording(path, mocap.indexed_rate(path), MAX_SECONDS)
-        try:
-            points = recorded_motion(body, recording)
-        except InputError as error:
-            raise InputError(f"Cannot follow {path}. {error}") from error
-        return (np.arange(len(points)) / CONTROL_HZ, points), None
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        return _saved(path, body), None
-    film = filmed(body, read_timed(path, MAX_SECONDS))
-    return (film.times, film.points[..., :2]), film
+def _bone(theirs: Float[np.ndarray, "step 2"], ours: float) -> Float[np.ndarray, "step 2"]:
+    """In their directions, at our length. A bone lies flat at times, unless it always points at the camera."""
+    return theirs * ours / max(np.quantile(np.linalg.norm(theirs, axis=1), _FULL_LENGTH), _SHORTEST_BONE * ours)
+
+
+def _upright(
+    theirs: Float[np.ndarray, "step 2"], ours: Float[np.ndarray, "2"], exact: bool
+) -> Float[np.ndarray, "step 2"]:
+    """As `_bone`, for the trunk or the head, which stay as long as in the photo unless they clearly bow."""
+    size = float(np.linalg.norm(ours))
+    bone = _bone(theirs, size)
+    shares = np.linalg.norm(bone, axis=1, keepdims=True).clip(1e-6) / size
+    return bone if exact else bone / shares * (1 + (shares - 1) * ramp(shares, *_SURELY_SHORTENED))
+
+
+def _retargeted(plan: Plan, source: Source) -> Float[np.ndarray, "step joint 2"]:
+    """Each of our bones points as theirs does."""
+    body, theirs, photo = plan.body, source.points, plan.pose - plan.pose[0]
+    neck, head = body.index("neck", "head")
+    lengths, ours = plan.scales * np.linalg.norm(body.of_bones("offset"), axis=1), np.full_like(theirs, np.nan)
+    their_neck = theirs[:, body.limb_joints[:2, 0]].mean(axis=1)
+    ours[:, neck] = _upright(their_neck, photo[neck], source.exact)
+    ours[:, head] = ours[:, neck] + _upright(theirs[:, head] - their_neck, photo[head] - photo[neck], source.exact)
+    for number, (root, middle, end) in enumerate(body.limb_joints):
+        twin, grounded = body.limb_joints[number ^ 1, 0], body.grounded[number]
+        half, centre = (theirs[:, root] - theirs[:, twin]) / 2, (theirs[:, root] + theirs[:, twin]) / 2
+        girdle = _bone(half, float(np.linalg.norm(photo[root] - photo[twin])) / 2)
+        ours[:, root] = photo[root] if grounded else ours[:, neck] + girdle
+        ours[:, middle] = ours[:, root] + _bone(theirs[:, middle] - theirs[:, root], lengths[middle - 1])
+        ours[:, end] = ours[:, middle] + _bone(theirs[:, end] - theirs[:, middle], lengths[end - 1])
+        # Between the two roots, x goes by their distance, so hands that meet still meet.
+        across = (theirs[:, end, 0] - centre[:, 0]) / np.copysign(np.abs(half[:, 0]).clip(0.05), half[:, 0])
+        between = (0 if grounded else ours[:, neck, 0]) + across.clip(-1, 1) * girdle[:, 0]
+        shift = (between - ours[:, end, 0]) * ramp(np.abs(across), 1.0, 0.5)
+        ours[:, [middle, end], 0] += np.outer(shift, [0.25, 1])
+    return ours
 
 
 @dataclass(frozen=True)
 class Follow:
-    """Move wrists, and the full body's ankles, as someone does in a clip. A video gives fingers and head too."""
+    """Move as someone does in a clip, from its time `start` to `end`. A video gives fingers and head too."""
 
     clip: Path | str
-    _motions: dict[Body, tuple[Motion, Film | None]] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
+    start: float = 0.0
+    end: float | None = None
+    fps: float | None = None
+    """Of a recording or of OpenPose's frames, in place of what they say."""
+    _sources: dict[Body, Source] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def _motion(self, body: Body) -> tuple[Motion, Film | None]:
-        if body not in self._motions:
-            (times, points), film = _read(Path(self.clip), body)
-            points = points - points[:, :1]
-            torso = np.median(np.linalg.norm(points[:, body.limb_joints[:2, 0]].mean(axis=1), axis=-1))
-            if not torso > 0:
-                raise InputError(f"In {self.clip}, the shoulders are at the pelvis. Check its columns.")
-            self._motions[body] = (times - times[0], points / torso), film
-        return self._motions[body]
+    def __post_init__(self) -> None:
+        if not 0 <= self.start < (np.inf if self.end is None else self.end) or not 1 <= (self.fps or 1) <= 1000:
+            raise InputError(
+                "A clip's part must start at 0 or later and before its end, and its fps be from 1 to 1000."
+            )
+
+    def source(self, body: Body) -> Source:
+        if body not in self._sources:
+            self._sources[body] = source = read_source(Path(self.clip), body, self.start, self.end, self.fps)
+            if stretches := ", ".join(f"{first:.1f} to {last:.1f} s" for first, last in source.unfollowed):
+                console.say(f"{self.clip} could not be followed from {stretches}: nobody shows, or only from the side.")
+        return self._sources[body]
+
+    def lead(self, body: Body) -> float:
+        """A clip that would be over before the arms arrive waits for them."""
+        return LONGEST_REACH_SECONDS * (len(self.source(body).points) <= LONGEST_REACH_SECONDS * CONTROL_HZ)
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        end = now + float(self._motion(body)[0][0][-1])
-        return end, end + 1 / CONTROL_HZ
+        end = now + self.lead(body) + (len(self.source(body).points) - 1) / CONTROL_HZ
+        return end, end + (SETTLING_SECONDS if self.lead(body) else 1 / CONTROL_HZ)
 
     def write(self, plan: Plan, now: float) -> None:
-        body, paths = plan.body, []
-        (times, points), film = self._motion(body)
-        for number, (root, middle, end) in enumerate(body.limb_joints):
-            # A limb looks its full length at times, unless it always points at the camera.
-            length = sum(
-                np.quantile(np.linalg.norm(points[:, a] - points[:, b], axis=-1), 0.9)
-                for a, b in ((root, middle), (middle, end))
+        body, source, lead = plan.body, self.source(plan.body), self.lead(plan.body)
+        ours = _retargeted(plan, source)
+        if body.grounded.any():
+            feet, view = body.effector_index[2:], plan.in_torsos(plan.setting.view, "pixels", 0)[:, 0] - plan.pose[0, 0]
+            room = np.array([min(view[0] + _EDGE_ROOM, 0), max(view[1] - _EDGE_ROOM, 0)])
+            ours[:, 0], ours[:, feet] = on_the_floor(
+                ours[:, feet], source.flight, plan.pose[feet, 1] - plan.pose[0, 1], room
             )
-            scale, pair = (
-                plan.limbs[number] / max(length, 0.85 * plan.limbs[number]),
-                body.limb_joints[[number | 1, number & ~1], 0],
-            )
-            theirs, ours = np.median(points[:, pair, :2], axis=0), plan.pose[pair] - plan.pose[0]
-            # Between the two roots, x goes by their distance, so hands that meet still meet. Beyond, by the limb's.
-            x, y = points[:, end, 0], points[:, end, 1]
-            edges = np.sort(theirs[:, 0])
-            x = np.interp(x, edges, ours[:, 0]) + scale * (x - x.clip(*edges))
-            paths.append(np.column_stack([times, x, ours[:, 1].mean() + scale * (y - theirs[:, 1].mean())]))
-        Track(*paths, units="body").write(plan, now)
-        if film:
-            mimic(film, plan, now)
+        waits = max(source.first - LONGEST_REACH_SECONDS, 0.0)
+        times = np.arange(len(ours)) / CONTROL_HZ + lead - waits
+        paths = {
+            name: np.column_stack([times, ours[:, joint]])[times >= 0]
+            for joint, name in enumerate(body.joints)
+            if np.isfinite(ours[:, joint]).all()
+        }
+        if not paths.keys() & set(body.effectors):
+            raise InputError(f"{self.clip} never shows a whole arm. Use another clip.")
+        posture = {name: paths[name] for name in POSTURE if name in paths}
+        Track(*map(paths.get, FULL.effectors), units="body", posture=posture).write(plan, now + waits)
+        if source.film:
+            mimic(source.film, plan, now + lead)

@@ -18,13 +18,13 @@ _FIRMLY = 10
 _HAND_LEAD_SECONDS, _HEAD_LEAD_SECONDS = 0.06, 0.15
 """They are asked for early by as long as they take to follow."""
 _HAND_SMOOTHING_SECONDS, _HEAD_SMOOTHING_SECONDS = 0.03, 0.05
+_ROLL_SHARE = 0.5
+"""The head's own goal tilts it by the rest."""
 
 
 def _replay(film: Film, values: Float[np.ndarray, "frame ..."], lead: float) -> Callable[[np.ndarray], np.ndarray]:
     def at(seconds: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            interpolate(values, np.interp(seconds + lead + film.times[0], film.times, range(len(values))))
-        )
+        return np.asarray(interpolate(values, np.interp(seconds + lead, film.times, range(len(values)))))
 
     return at
 
@@ -56,5 +56,6 @@ def mimic(film: Film, plan: Plan, now: float) -> None:
     angles = film.bridged(head_angles(film.faces), _HEAD_SMOOTHING_SECONDS)
     if np.isfinite(angles).any():
         angles -= [plan.actor.features.facing[0], *np.nanmedian(angles[:, 1:], axis=0)]
+        angles[:, 2] *= _ROLL_SHARE
         plan.acting.turns.set(plan.moment(now), _replay(film, np.nan_to_num(angles), _HEAD_LEAD_SECONDS))
-        plan.acting.turns.set(plan.moment(now + film.times[-1] - film.times[0]) + 1, None)
+        plan.acting.turns.set(plan.moment(now + film.times[-1]) + 1, None)

@@ -1,26 +1,29 @@
 """What a person can be asked to do. Each move writes itself into a `Plan`, at the plan's present time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, get_args, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import PchipInterpolator
 
-from jaxanim.control.paths import LONGEST_REACH_SECONDS
+from jaxanim.control.paths import LONGEST_REACH_SECONDS, USUAL_PACE, Pace
 from jaxanim.errors import InputError
 from jaxanim.formats.tables import read_paths
 from jaxanim.motion.body import CONTROL_HZ, FULL, Body
 from jaxanim.motion.variety import PUSH_SECONDS
+from jaxanim.scene.footing import stand_up, standing
 from jaxanim.scene.options import MAX_SECONDS
 from jaxanim.scene.plan import Curve, Plan
+from jaxanim.scene.steps import Units
 
-RECOVERY_SECONDS = 2.0
-UNITS = ("pixels", "body", "offset")
+RECOVERY_SECONDS, SETTLING_SECONDS = 2.0, 0.3
+UNITS = get_args(Units)
 LIMBS = dict(zip(("left", "right", "left_ankle", "right_ankle"), FULL.effectors, strict=True))
 """The effector that each keyword names."""
+POSTURE = ("left_elbow", "right_elbow", "left_knee", "right_knee", "neck", "head", "pelvis")
 _LARGEST = 1e9
 """Keeps coordinates and forces well inside what 32-bit floats can square."""
 Numbers = Sequence[float] | np.ndarray
@@ -46,7 +49,7 @@ def checked_numbers(name: str, values: Numbers | Rows, shape: tuple[int, ...], f
     return array
 
 
-def _seconds(name: str, value: float) -> float:
+def checked_seconds(name: str, value: float) -> float:
     if not 0 <= value <= MAX_SECONDS:
         raise InputError(f"{name} is {value}, and must be from 0 to {MAX_SECONDS} s.")
     return value
@@ -71,26 +74,36 @@ class Track:
     left_ankle: Rows | None = None
     right_ankle: Rows | None = None
     units: str = field(default="pixels", kw_only=True)
-    """The photo's `pixels`; or torso lengths, from the pelvis (`body`) or from where it is in the photo (`offset`)."""
+    """The photo's `pixels` or the `canvas`'s; or torso lengths from the pelvis (`body`) or from its own (`offset`)."""
     look_ahead: bool = field(default=True, kw_only=True)
     """Whether the policy sees where the paths go next. It cannot while someone drags."""
+    posture: Mapping[str, Rows] = field(default_factory=dict, kw_only=True)
+    """Paths for any of `POSTURE`. The wrists and ankles come first, and the pelvis moves only with the full body."""
+    seconds: float | None = field(default=None, kw_only=True)
+    """How long a reach takes."""
 
     def __post_init__(self) -> None:
+        if unknown := self.posture.keys() - POSTURE:
+            raise InputError(f"A posture has no {min(unknown)!r}. Choose among {', '.join(POSTURE)}.")
         if not self.rows():
             raise InputError("A goal needs a wrist or an ankle.")
+        if self.seconds is not None and not checked_seconds("A reach's length", self.seconds):
+            raise InputError("A reach must last over 0 s.")
         if self.units not in UNITS:
             raise InputError(f"No units are called {self.units!r}. Choose one of {', '.join(UNITS)}.")
 
     @classmethod
     def from_csv(cls, path: Path | str, body: Body = FULL) -> "Track":
-        """Ankles are left out if the body has none, so that any saved poses can be tracked."""
-        paths = read_paths(Path(path), body.effectors)
-        return cls(*(paths.get(effector) for effector in FULL.effectors))
+        """Legs are left out if the body has none, so that any saved poses can be tracked."""
+        posture = [name for name in POSTURE if name in body.joints[not body.grounded.any() :]]
+        paths = read_paths(Path(path), [*body.effectors, *posture])
+        limbs = (paths.pop(effector, None) for effector in FULL.effectors)
+        return cls(*list(limbs), posture=paths)
 
     def rows(self) -> dict[str, Float[np.ndarray, "_ 3"]]:
         paths = {}
-        for name, effector in LIMBS.items():
-            if (given := getattr(self, name)) is not None:
+        for name, effector in (LIMBS | {name: name for name in self.posture}).items():
+            if (given := self.posture.get(name, getattr(self, name, None))) is not None:
                 rows = paths[effector] = checked_numbers(f"The {name} path", given, (-1, 3), "rows of (time, x, y)")
                 if rows[0, 0] < 0 or (np.diff(rows[:, 0]) <= 0).any():
                     raise InputError(f"The {name} path's times must start at 0 or later and rise from row to row.")
@@ -101,13 +114,23 @@ class Track:
         return not any(rows[-1, 0] for rows in self.rows().values())
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        if self.rows().keys() - set(body.effectors):
-            raise InputError("Only the full body moves its ankles. Add --body full.")
-        end = now + (LONGEST_REACH_SECONDS if self.is_reach else max(rows[-1, 0] for rows in self.rows().values()))
+        if self.rows().keys() - set(body.joints[not body.grounded.any() :]):
+            raise InputError("Only the full body moves its legs and pelvis. Add --body full.")
+        end = now + (
+            self.seconds or LONGEST_REACH_SECONDS
+            if self.is_reach
+            else max(rows[-1, 0] for rows in self.rows().values())
+        )
         return end, end + 1 / CONTROL_HZ
 
-    def write(self, plan: Plan, now: float) -> None:
-        plan.steer(now, {name: curve_through(rows) for name, rows in self.rows().items()}, self.units, self.look_ahead)
+    def write(self, plan: Plan, now: float, pace: Pace = USUAL_PACE) -> None:
+        curves, units = {name: curve_through(rows) for name, rows in self.rows().items()}, self.units
+        if "pelvis" in curves:
+            curves, units = standing(plan, now, curves, units), "body"
+        elif curves.keys() & set(FULL.effectors[2:]):
+            plan.acting.support.set(plan.moment(now), None)
+        held = ((self.seconds,) * 2 if self.seconds else pace) if self.is_reach else None
+        plan.steer(now, curves, units, self.look_ahead, held)
         if self.is_reach and self.look_ahead:
             plan.glance(now, self.rows())
 
@@ -123,13 +146,14 @@ class Reach(Track):
         right_ankle: Numbers | None = None,
         *,
         units: str = "pixels",
+        seconds: float | None = None,
     ) -> None:
         def row(name: str, point: Numbers | None) -> list[list[float]] | None:
             return (
                 None if point is None else [[0, *checked_numbers(f"The {name} target", point, (2,), "a pair (x, y)")]]
             )
 
-        super().__init__(*map(row, LIMBS, (left, right, left_ankle, right_ankle)), units=units)
+        super().__init__(*map(row, LIMBS, (left, right, left_ankle, right_ankle)), units=units, seconds=seconds)
 
 
 @dataclass(frozen=True)
@@ -137,15 +161,21 @@ class Rest:
     """Bring these limbs, or all that have moved, back to where they are in the photo."""
 
     limbs: Sequence[str] = ()
+    seconds: float | None = None
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
         if unknown := [name for name in self.limbs if LIMBS.get(name) not in body.effectors]:
             raise InputError(f"The {body.name} body has no limb called {unknown[0]!r}. Check the name, or the body.")
-        return now + LONGEST_REACH_SECONDS, now + LONGEST_REACH_SECONDS + 0.3
+        end = now + (checked_seconds("A rest", self.seconds or 0) or LONGEST_REACH_SECONDS)
+        return end, end + SETTLING_SECONDS
 
     def write(self, plan: Plan, now: float) -> None:
-        names = [LIMBS[name] for name in self.limbs] or plan.steered(now)
-        plan.steer(now, dict.fromkeys(names, curve_through(np.zeros((1, 3)))), "offset")
+        names, end = [LIMBS[name] for name in self.limbs] or plan.steered(now), self.span(plan.body, now)[0]
+        if not self.limbs:
+            stand_up(plan, now, end - now)
+        pace = (self.seconds, self.seconds) if self.seconds else USUAL_PACE
+        plan.steer(now, dict.fromkeys(names, curve_through(np.zeros((1, 3)))), "offset", pace=pace)
+        plan.resting |= {side: end for side in (0, 1) if plan.body.effectors[side] in names}
 
 
 @dataclass(frozen=True)
@@ -153,7 +183,7 @@ class Hold:
     seconds: float
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        return (now + _seconds("A hold", self.seconds),) * 2
+        return (now + checked_seconds("A hold", self.seconds),) * 2
 
     def write(self, plan: Plan, now: float) -> None:
         pass
@@ -166,7 +196,7 @@ class At:
     time: float
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        return (_seconds("A time", self.time),) * 2
+        return (checked_seconds("A time", self.time),) * 2
 
     def write(self, plan: Plan, now: float) -> None:
         pass
@@ -190,6 +220,7 @@ class Push:
 
     def write(self, plan: Plan, now: float) -> None:
         plan.load.add_force(plan.body.joints.index(self.joint), self.force, now + self.time, self.seconds)
+        plan.let_go(now + self.time)
 
 
 @dataclass(frozen=True)
@@ -213,9 +244,9 @@ def _impulse_span(impulse: Push | Torque, now: float, joints: Sequence[str]) -> 
     what = type(impulse).__name__.lower()
     if impulse.joint not in joints:
         raise InputError(f"A {what} cannot act at {impulse.joint!r}. Choose one of {', '.join(joints)}.")
-    if not _seconds(f"A {what}'s length", impulse.seconds):
+    if not checked_seconds(f"A {what}'s length", impulse.seconds):
         raise InputError(f"A {what} must last over 0 s.")
-    return now, now + _seconds(f"A {what}'s time", impulse.time) + RECOVERY_SECONDS
+    return now, now + checked_seconds(f"A {what}'s time", impulse.time) + RECOVERY_SECONDS
 
 
 class Timeline:

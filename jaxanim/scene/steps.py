@@ -8,7 +8,8 @@ from jaxanim.formats.validation import File, Strict
 
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
-Units = Literal["pixels", "body", "offset"]
+Units = Literal["pixels", "canvas", "body", "offset"]
+Side = Literal["left", "right"]
 Limb = Literal["left", "right", "left_ankle", "right_ankle"]
 
 
@@ -18,6 +19,7 @@ class ReachStep(Strict):
     left_ankle: Pair | None = None
     right_ankle: Pair | None = None
     units: Units = "pixels"
+    seconds: float | None = None
 
 
 class PathStep(Strict):
@@ -29,6 +31,24 @@ class PathStep(Strict):
     right_ankle: list[Triple] | None = None
     units: Units = "pixels"
     look_ahead: bool = True
+    posture: dict[str, list[Triple]] = Field(default_factory=dict)
+    """Likewise for any of left_elbow, right_elbow, left_knee, right_knee, neck, head and pelvis."""
+
+
+class GestureStep(Strict):
+    name: str
+    side: Side | None = None
+    speed: float = 1.0
+    size: float = 1.0
+
+
+class FollowStep(Strict):
+    clip: File
+    start: float = 0.0
+    end: float | None = None
+    """Seconds in the clip."""
+    fps: float | None = None
+    """Of OpenPose's frames, if they do not say."""
 
 
 class PushStep(Strict):
@@ -54,7 +74,7 @@ class HandStep(Strict):
 
 class Place(Strict):
     point: Pair
-    units: Literal["pixels", "body"] = "pixels"
+    units: Literal["pixels", "canvas", "body"] = "pixels"
 
 
 class Manner(Strict):
@@ -72,16 +92,20 @@ class Step(Manner):
     path: PathStep | None = None
     track: File | None = None
     """A CSV file of paths."""
-    follow: File | None = None
+    follow: File | FollowStep | None = None
     """A video, a recording or saved poses."""
     point: Pair | Place | None = None
-    gesture: str | None = None
+    gesture: str | GestureStep | None = None
     hold: float | None = None
     """Seconds."""
     rest: list[Limb] | Literal["all"] | None = None
     """Back to the photo's pose."""
     push: PushStep | None = None
     torque: TorqueStep | None = None
+
+    @property
+    def file(self) -> str | None:
+        return self.follow.clip if isinstance(self.follow, FollowStep) else self.follow or self.track
 
     @property
     def kinds(self) -> list[str]:

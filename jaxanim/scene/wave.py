@@ -27,7 +27,7 @@ _LETTING_GO_SECONDS = 0.25
 
 def _rooms(plan: Plan) -> tuple[float, float]:
     shoulders = plan.actor.keypoints[plan.body.limb_joints[:2, 0]]
-    return float(plan.photo_width - shoulders[0, 0]), float(shoulders[1, 0])
+    return float(plan.setting.view[1, 0] - shoulders[0, 0]), float(shoulders[1, 0] - plan.setting.view[0, 0])
 
 
 def raised(plan: Plan, side: int, swings: Float[np.ndarray, "row"]) -> Float[np.ndarray, "row 2"]:
@@ -35,8 +35,13 @@ def raised(plan: Plan, side: int, swings: Float[np.ndarray, "row"]) -> Float[np.
     torso, shoulder = float(plan.actor.torso), np.asarray(plan.actor.keypoints[plan.body.limb_joints[side, 0]])
     arm = torso * plan.limbs[side]
     out = np.clip(_rooms(plan)[side] / arm - _HAND_ROOM_ARMS, *_OUT)
-    up = np.clip((shoulder[1] - _HEAD_ROOM_TORSOS * torso) / arm, *_UP)
+    up = np.clip((shoulder[1] - plan.setting.view[0, 1] - _HEAD_ROOM_TORSOS * torso) / arm, *_UP)
     return shoulder + arm * np.array([(1, -1)[side], 1]) * ([out, -up] + np.outer(swings, _SWING))
+
+
+def paced(speed: float) -> float | None:
+    """The seconds of a reach or a rest in a gesture."""
+    return None if speed == 1 else LONGEST_REACH_SECONDS / speed
 
 
 def hold_hand(plan: Plan, side: int, cue: HandCue, start: float, lowering: float) -> None:
@@ -52,13 +57,18 @@ class Wave:
     """None takes the only free hand; or else the left, unless that has little room and the right has more."""
     lowering: float = 2.45
     """Seconds until the hand comes down."""
+    speed: float = 1.0
+    size: float = 1.0
 
     @classmethod
     def lasting(cls, seconds: float) -> "Wave":
         return cls(None, max(seconds - LONGEST_REACH_SECONDS - _PAUSE_SECONDS, 2.0))
 
     def span(self, body: Body, now: float) -> tuple[float, float]:
-        return Rest().span(body, now + self.lowering)
+        return self._rest([]).span(body, now + self.lowering / self.speed)
+
+    def _rest(self, sides: list[str]) -> Rest:
+        return Rest(sides, paced(self.speed))
 
     def _side(self, plan: Plan) -> int:
         if self.side or sum(plan.acting.holds) == 1:
@@ -70,7 +80,10 @@ class Wave:
         side, times = self._side(plan), np.arange(math.ceil(self.lowering * CONTROL_HZ) + 8) / CONTROL_HZ
         swell = minimum_jerk((times - _FIRST_SWING_SECONDS) / _EASING_SECONDS)
         swell *= minimum_jerk((self.lowering + _PAUSE_SECONDS - times) / _EASING_SECONDS)
-        rows = np.column_stack([times, raised(plan, side, swell * np.sin(2 * np.pi * _HZ * times))])
-        path = Track(right=rows) if side else Track(left=rows)
-        Timeline(path, At(self.lowering), Rest([SIDES[side]])).write(plan, now)
-        hold_hand(plan, side, _PALM_SHOWN, now, now + self.lowering)
+        rows = np.column_stack(
+            [times / self.speed, raised(plan, side, self.size * swell * np.sin(2 * np.pi * _HZ * times))]
+        )
+        rows[:, 1:] += plan.actor.torso * plan.pelvis(now)
+        path, lowering = Track(right=rows) if side else Track(left=rows), self.lowering / self.speed
+        Timeline(path, At(lowering), self._rest([SIDES[side]])).write(plan, now)
+        hold_hand(plan, side, _PALM_SHOWN, now, now + lowering)

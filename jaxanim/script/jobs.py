@@ -17,13 +17,22 @@ from jaxanim.formats.paths import Output, check_paths, real, rig_files, stored_f
 from jaxanim.formats.validation import parsed
 from jaxanim.formats.yaml_file import read_yaml
 from jaxanim.scene.gestures import gestures
-from jaxanim.scene.options import is_picture
+from jaxanim.scene.options import SceneOptions
 from jaxanim.scene.steps import Step, Steps
 from jaxanim.script.ledger import Record
-from jaxanim.script.schema import Outline, SceneEntry
+from jaxanim.script.schema import Member, Outline, SceneEntry
 
 MAX_JOBS = 20_000
-OUTPUTS = ("output", "poses", "torques", "openpose")
+OUTPUTS = ("output", "poses", "torques", "openpose", "labels")
+
+
+@dataclass(frozen=True)
+class Casting:
+    """One person in a job."""
+
+    photo: Path | None
+    entry: SceneEntry | Member
+    steps: list[Step] | None
 
 
 @dataclass(frozen=True)
@@ -32,8 +41,7 @@ class Job:
     folder: Path = field(default_factory=Path)
     """Where its relative paths start."""
     entry: SceneEntry = field(default_factory=SceneEntry)
-    photo: Path | None = None
-    steps: list[Step] | None = None
+    cast: tuple[Casting, ...] = ()
     outputs: dict[str, Path] = field(default_factory=dict)
     """By the field that names each."""
     fault: str | None = None
@@ -42,8 +50,12 @@ class Job:
     """With a fault: the files that it may have meant, which are protected as its inputs would be."""
 
     @property
-    def background(self) -> Path | str:
-        return self.folder / self.entry.background if is_picture(self.entry.background) else self.entry.background
+    def options(self) -> SceneOptions:
+        return SceneOptions(**self.entry.model_dump(include={*SceneOptions.model_fields})).within(self.folder)
+
+    @property
+    def photos(self) -> tuple[Path | None, ...]:
+        return tuple(member.photo for member in self.cast)
 
     @property
     def policy(self) -> Path | None:
@@ -57,15 +69,18 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         """The files that it reads, other than weights."""
-        names = dict.fromkeys(name for step in self.steps or () for name in (step.track, step.follow) if name)
+        names = dict.fromkeys(step.file for member in self.cast for step in member.steps or () if step.file)
         clips = [self.folder / name for name in names]
-        photos = rig_files(self.photo) if self.photo and os.path.isdir(self.photo) else [self.photo]
-        files = [*photos, self.background, *clips, *(file for clip in clips for file in companions(clip))]
-        return [file for file in files if isinstance(file, Path)]
+        photos = [
+            file
+            for photo in filter(None, self.photos)
+            for file in (rig_files(photo) if os.path.isdir(photo) else [photo])
+        ]
+        return [*photos, *self.options.files, *clips, *(file for clip in clips for file in companions(clip))]
 
     @property
     def protected(self) -> list[Path]:
-        paths = [self.photo, self.policy, self.generator, *self.inputs, *self.mentions]
+        paths = [*self.photos, self.policy, self.generator, *self.inputs, *self.mentions]
         return [path for path in paths if isinstance(path, Path)]
 
 
@@ -106,10 +121,10 @@ def _photos(finder: _Finder, entry: SceneEntry) -> Iterator[Path | None]:
         yield from found
 
 
-def _motions(finder: _Finder, entry: SceneEntry, named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _motions(finder: _Finder, entry: SceneEntry | Member, named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each one's name, and its steps, which may be unchecked."""
     if entry.motion is None:
-        yield entry.name or "motion", entry.timeline
+        yield getattr(entry, "name", None) or "motion", entry.timeline
     elif entry.timeline is not None:
         raise InputError("motion: a scene takes a motion or a timeline, not both.")
     if entry.point and (entry.motion or entry.timeline):
@@ -141,21 +156,44 @@ def _outputs(folder: Path, entry: SceneEntry, photo: Path | None, motion: str) -
     return outputs
 
 
+def _checked_motions(
+    finder: _Finder, script: Outline, entry: SceneEntry | Member
+) -> Iterator[tuple[str, Any, str | None]]:
+    """Each one's name, and its steps or its fault."""
+    for motion, steps in _motions(finder, entry, script.motions):
+        try:
+            yield motion, None if steps is None else parsed(Steps, {"timeline": steps}).timeline, None
+        except InputError as error:
+            yield motion, None, f"motions.{motion}{str(error).removeprefix('timeline')}"
+
+
+def _casting(finder: _Finder, script: Outline, photo: Path | None, member: Member) -> Casting:
+    """Any photo that is not its own is the scene's."""
+    photos, motions = (
+        finder.matching(member.photo) if member.photo else [photo],
+        [*_checked_motions(finder, script, member)],
+    )
+    if (len(photos), len(motions)) != (1, 1):
+        raise InputError("cast: each member takes one photo and one motion. Narrow the glob.")
+    if fault := motions[0][2]:
+        raise InputError(fault)
+    return Casting(photos[0], member, motions[0][1])
+
+
 def _unfolded(finder: _Finder, script: Outline, name: str, given: Any) -> Iterator[Job]:
     if not isinstance(given, dict):
         raise InputError("a scene must be a mapping, such as {photo: me.jpg, output: me.mp4}.")
     entry = parsed(SceneEntry, script.defaults.model_dump(exclude_unset=True) | given)
-    photos, motions = list(_photos(finder, entry)), list[tuple]()
-    for motion, steps in _motions(finder, entry, script.motions):
-        try:
-            motions.append((motion, None if steps is None else parsed(Steps, {"timeline": steps}).timeline, None))
-        except InputError as error:
-            motions.append((motion, None, f"motions.{motion}{str(error).removeprefix('timeline')}"))
+    if entry.cast and (own := given.keys() & (Member.model_fields.keys() - {"photo"})):
+        raise InputError(f"{min(own)}: with a cast, give it to each member.")
+    photos, motions = list(_photos(finder, entry)), list(_checked_motions(finder, script, entry))
     for photo in photos:
         for motion, steps, fault in motions:
-            parts = [photo.name if photo else "example", motion][: 1 + (entry.motion is not None)]
-            outputs = _outputs(finder.folder, entry, photo, motion)
-            yield Job(f"{name} ({', '.join(parts)})", finder.folder, entry, photo, steps, outputs, fault)
+            cast = tuple(_casting(finder, script, photo, member) for member in entry.cast or ())
+            cast = cast or (Casting(photo, entry, steps),)
+            parts = [cast[0].photo.name if cast[0].photo else "example", motion][: 1 + (entry.motion is not None)]
+            outputs = _outputs(finder.folder, entry, cast[0].photo, motion)
+            yield Job(f"{name} ({', '.join(parts)})", finder.folder, entry, cast, outputs, fault)
 
 
 def _jobs(finder: _Finder, script: Outline) -> Iterator[Job]:

@@ -26,20 +26,15 @@ from jaxanim.runtime.cache import keep_compiled_programs
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.scene.expressions import Point
 from jaxanim.scene.follow import Follow
-from jaxanim.scene.gestures import manner, placed, timeline
-from jaxanim.scene.options import TRANSPARENT, SceneOptions
-from jaxanim.scene.scene import Scene
-from jaxanim.script.jobs import Job, jobs_of
+from jaxanim.scene.moves import Move
+from jaxanim.scene.options import SceneOptions
+from jaxanim.scene.scene import Routine, Scene
+from jaxanim.scene.timelines import manner, placed, step_times, timeline
+from jaxanim.script.jobs import Casting, Job, jobs_of
 from jaxanim.script.ledger import Record
 from jaxanim.script.schema import is_folder
 from jaxanim.video.video import Video
 
-_WRITERS = {
-    "output": Video.save,
-    "poses": Video.save_poses,
-    "torques": Video.save_torques,
-    "openpose": Video.save_openpose,
-}
 _FRAME = re.compile(r"\d+(\.png|_keypoints\.json)")
 
 
@@ -54,6 +49,9 @@ class Outcome:
     tracking_error: float | None = None
     doubts: tuple[str, ...] | None = None
     """Reasons to expect a fault in this photo's videos."""
+    seconds: float | None = None
+    steps: tuple[tuple[float, str], ...] | None = None
+    """From a check: the scene's length, and when each step begins."""
 
 
 @contextmanager
@@ -109,8 +107,8 @@ class _Renderer:
             return self._load(job.policy, job.generator, job.entry.body)
 
     def reading(self, job: Job) -> _Reading:
-        asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person", "hand", "look", "point"})
-        steps, inputs = [step.model_dump() for step in job.steps or ()], job.inputs
+        asked = job.entry.model_dump(include={*SceneOptions.model_fields, "person", "hand", "look", "point", "cast"})
+        steps, inputs = [[step.model_dump() for step in member.steps or ()] for member in job.cast], job.inputs
         statuses = list(map(status_of, inputs))
         stamp = hash_of([__version__, asked, steps, self.models(job)[1], *map(content_hash, inputs)])
         return _Reading({field: f"{field} {stamp}" for field in job.outputs}, statuses)
@@ -126,45 +124,70 @@ class _Renderer:
             job.name, "skipped", frames=notes[0].frames, tracking_error=notes[0].tracking_error, doubts=notes[0].doubts
         )
 
+    def goals(self, job: Job, member: Casting) -> list[Move]:
+        body, entry = self.models(job)[0].dynamics.body, member.entry
+        goals = manner(entry) + ([placed(Point, entry.point)] if entry.point else [])
+        return goals + ([] if member.steps is None else [timeline(member.steps, job.folder, body, self.follow)])
+
     def scene(self, job: Job) -> Scene:
-        body = self.models(job)[0].dynamics.body
-        goals = manner(job.entry) + ([placed(Point, job.entry.point)] if job.entry.point else [])
-        scene = Scene(
-            goals + ([] if job.steps is None else [timeline(job.steps, job.folder, body, self.follow)]),
-            background=job.background,
-            **job.entry.model_dump(include={*SceneOptions.model_fields} - {"background"}),
-        )
-        scene.duration(body)
+        if job.entry.cast:
+            routines = [Routine(self.goals(job, member), place=member.entry.place) for member in job.cast]
+            scene = Scene.of_cast(routines, **dict(job.options))
+        else:
+            scene = Scene(self.goals(job, job.cast[0]), **dict(job.options))
+        scene.duration(self.models(job)[0].dynamics.body)
         for field, path in job.outputs.items():
             with _field(field):
                 if field == "output":
-                    check_output(path, scene.options.fps, scene.options.background == TRANSPARENT)
+                    check_output(path, scene.options.fps, scene.options.is_transparent, bool(scene.options.audio))
                 _check_replaceable(field, path)
         return scene
 
+    def checked(self, job: Job, scene: Scene, people: list[Person]) -> Outcome:
+        body, steps = self.models(job)[0].dynamics.body, list[tuple[float, str]]()
+        for number, member in enumerate(job.cast, 1):
+            who = f"person {number}: " * (len(job.cast) > 1)
+            steps += [
+                (round(time, 2), who + name)
+                for time, name in step_times(member.steps or [], job.folder, body, self.follow)
+            ]
+        return Outcome(
+            job.name,
+            "valid",
+            doubts=_doubts(people),
+            seconds=round(scene.duration(body), 2),
+            steps=tuple(sorted(steps, key=lambda step: step[0])),
+        )
+
     def write(self, job: Job, video: Video) -> Outcome:
-        reading, drafts = self.readings[id(job)], {}
+        reading = self.readings[id(job)]
         with ExitStack() as held:
-            for field, path in job.outputs.items():
-                drafts[field] = held.enter_context(staged(path, is_folder(field, path), replace=True))
-                _WRITERS[field](video, drafts[field])
+            drafts = {
+                field: held.enter_context(staged(path, is_folder(field, path), replace=True))
+                for field, path in job.outputs.items()
+            }
+            video.save_all(drafts)
             for field, path in job.outputs.items():
                 _check_replaceable(field, path)  # again, as it may have changed meanwhile
                 if _may_be_ours(path) and content_hash(path) != content_hash(drafts[field]):
                     raise _not_ours(path)
             if edited := list(map(status_of, job.inputs)) != reading.statuses:
                 console.say(f"{job.name}: an input changed during the render. Run it again to bring it up to date.")
-            error, doubts = video.tracking_error, tuple(video.person.doubts())
+            error, doubts = video.tracking_error, _doubts([member.person for member in video.cast])
             for field, path in job.outputs.items():
                 Record(path).write(drafts[field], None if edited else reading.stamps[field], len(video), error, doubts)
         return Outcome(job.name, "rendered", frames=len(video), tracking_error=error, doubts=doubts)
 
-    def person(self, job: Job) -> Person:
-        body = self.models(job)[0].dynamics.body
+    def people(self, group: list[Job]) -> list[Person]:
+        """Of jobs with the same cast, cut up for the smallest body that any of them has."""
+        body, people = min((self.models(job)[0].dynamics.body for job in group), key=lambda body: body.dof), []
         with _field("photo"):
-            person = Person.from_photo(job.photo, job.entry.person) if job.photo else Person.example(body.name)
-            person.cutout(body)
-        return person
+            for member in group[0].cast:
+                people.append(
+                    Person.from_photo(member.photo, member.entry.person) if member.photo else Person.example(body.name)
+                )
+                people[-1].cutout(body)
+        return people
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
         groups: dict[tuple, list[Job]] = {}
@@ -172,32 +195,36 @@ class _Renderer:
             if done := _attempt(job, self.finished):
                 yield job, done
             else:
-                groups.setdefault((job.photo or self.models(job)[0].dynamics.body, job.entry.person), []).append(job)
+                cast = ((member.photo or self.models(job)[0].dynamics.body, member.entry.person) for member in job.cast)
+                groups.setdefault((bool(job.entry.cast), *cast), []).append(job)
         with ThreadPoolExecutor(1) as rigger:  # the next photo is rigged while this one's videos are drawn
-            people = (rigger.submit(self.first_person, group) for group in groups.values())
+            casts = (rigger.submit(self.people, group) for group in groups.values())
             for group, (ready, _) in zip(
-                groups.values(), itertools.pairwise(itertools.chain(people, [None])), strict=True
+                groups.values(), itertools.pairwise(itertools.chain(casts, [None])), strict=True
             ):
                 assert ready
-                yield from self.photo(group, ready.result)
+                yield from self.of_one_cast(group, ready.result)
 
-    def first_person(self, group: list[Job]) -> Person:
-        return self.person(min(group, key=lambda job: len(self.models(job)[0].dynamics.body.joints)))
-
-    def photo(self, group: list[Job], person: Callable[[], Person]) -> Iterator[tuple[Job, Outcome]]:
+    def of_one_cast(self, group: list[Job], people: Callable[[], list[Person]]) -> Iterator[tuple[Job, Outcome]]:
         firsts: dict[int, Video] = {}
 
         def make(job: Job) -> Outcome:
-            scene, models, found = self.scene(job), self.models(job)[0], person()
+            scene, models, found = self.scene(job), self.models(job)[0], people()
             with _field("photo"):
-                check_body(found.marks, models.dynamics.body)
+                for person in found:
+                    check_body(person.marks, models.dynamics.body)
             if self.check:
-                return Outcome(job.name, "valid", doubts=tuple(found.doubts()))
+                return self.checked(job, scene, found)
             if id(models) in firsts:
                 return self.write(job, firsts[id(models)].again(scene))
-            return self.write(job, firsts.setdefault(id(models), Video(found, scene, models, self.sharding)))
+            video = firsts[id(models)] = Video(found if job.entry.cast else found[0], scene, models, self.sharding)
+            return self.write(job, video)
 
         return ((job, _attempt(job, make)) for job in group)
+
+
+def _doubts(people: list[Person]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(doubt for person in people for doubt in person.doubts()))
 
 
 def _attempt(job: Job, work: Callable) -> Any:
@@ -215,8 +242,8 @@ def render(scenes: Path | str | Mapping | list, check: bool = False, sharding: S
 
 def render_jobs(jobs: list[Job], check: bool, sharding: Sharding | None) -> list[Outcome]:
     keep_compiled_programs()
-    hosts = dict(zip(dict.fromkeys(job.photo for job in jobs), itertools.cycle(range(jax.process_count()))))
-    jobs, outcomes = [job for job in jobs if hosts[job.photo] == jax.process_index()], {}
+    hosts = dict(zip(dict.fromkeys(job.photos for job in jobs), itertools.cycle(range(jax.process_count()))))
+    jobs, outcomes = [job for job in jobs if hosts[job.photos] == jax.process_index()], {}
     for job, outcome in console.track(_Renderer(sharding or Sharding.of(), check).run(jobs), "Rendering", len(jobs)):
         outcomes[id(job)] = replace(outcome, outputs=tuple(map(str, job.outputs.values())))
         if outcome.error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from jaxanim.formats.validation import File, Strict
-from jaxanim.scene.options import SceneOptions
+from jaxanim.scene.options import SceneOptions, Spot
 from jaxanim.scene.steps import Manner, Pair, Place, Step
 
 VERSION = 1
@@ -15,21 +15,34 @@ VERSION = 1
 
 def is_folder(field: str, path: Path) -> bool:
     """Whether this output is written as a file for each frame."""
-    return field in ("output", "openpose") and not path.suffix
+    return field == "labels" or (field in ("output", "openpose") and not path.suffix)
 
 
 class Options(SceneOptions, Manner):
     """What `defaults` may set for every scene."""
 
     output: File | None = None
-    """It may hold {photo}, {folder} and {motion}, as may the three below."""
+    """It may hold {photo}, {folder} and {motion}, as may the four below."""
     poses: File | None = None
     torques: File | None = None
     openpose: File | None = None
+    labels: File | None = None
     person: int | None = None
     body: Literal["upper", "full"] | None = None
     policy: File | None = None
     generator: File | None = None
+
+
+class Member(Manner):
+    """One of a cast."""
+
+    photo: File | None = None
+    """By default the scene's."""
+    person: int | None = None
+    place: Spot | None = None
+    motion: str | None = None
+    timeline: list[Step] | None = None
+    point: Pair | Place | None = None
 
 
 class SceneEntry(Options):
@@ -41,6 +54,8 @@ class SceneEntry(Options):
     timeline: list[Step] | None = None
     point: Pair | Place | None = None
     """In place of a motion or a timeline."""
+    cast: Annotated[list[Member], Field(min_length=1)] | None = None
+    """Several people, the last in front."""
 
 
 class Script(Strict):

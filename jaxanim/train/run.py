@@ -16,11 +16,11 @@ from jax.experimental import multihost_utils
 
 from jaxanim.arrays import stack, take
 from jaxanim.errors import TrainingError
-from jaxanim.formats.checkpoint import Weights
+from jaxanim.formats.checkpoint import Checkpoint, Weights
 from jaxanim.formats.files import check_run_folder
 from jaxanim.runtime import console
 from jaxanim.runtime.sharding import Sharding
-from jaxanim.train.run_folder import RunFolder
+from jaxanim.train.run_folder import RunFolder, restored
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 20
@@ -45,18 +45,26 @@ class Training[Tree]:
     finished: Callable[[Tree], bool] = lambda _: False
     illustrate: Callable[[Tree, Path, int], None] = lambda *_: None
     """Writes pictures of the state at a step into the run's folder."""
-    migrate: Callable[[Any], Any] = lambda leaf: leaf
-    """From each array of a state that an earlier release stored."""
+    revive: Callable[[Tree, Checkpoint], Tree | None] = lambda *_: None
+    """From an untrained state and a checkpoint whose own has an earlier release's form; or None if it has today's."""
+    score: str | None = None
+    """The metric whose least value so far marks the best checkpoint."""
 
     def each(self, tree: Any) -> list:
         tree = jax.device_get(tree)
         return [take(tree, number) for number in range(len(self.labels))] if len(self.labels) > 1 else [tree]
 
 
-def run[Tree](training: Training[Tree], paths: Sequence[Path] = (), resume: bool = False) -> Tree:
+def run[Tree](
+    training: Training[Tree],
+    paths: Sequence[Path] = (),
+    resume: bool = False,
+    report: Callable[[Tree, dict[str, float]], bool] | None = None,
+) -> Tree:
     """Train to the end, in a folder for each run. With no paths, nothing is written; of several hosts, one writes.
 
     Runs go on from the newest checkpoint that they share. One that is further on is left as it is until they pass it.
+    `report` gets each step's state and the first run's metrics, and ends the training by returning True.
     """
     runs = [RunFolder(path, label) for path, label in zip(paths, training.labels, strict=False)]
     writes = jax.process_index() == 0
@@ -71,7 +79,7 @@ def run[Tree](training: Training[Tree], paths: Sequence[Path] = (), resume: bool
             held.enter_context(folder.logging(done))
         if len(stopped) < len(training.labels):
             interrupted = held.enter_context(_interrupts())
-            state = _train(training, training.sharding.put(state), done, live, stopped, interrupted)
+            state = _train(training, training.sharding.put(state), done, live, stopped, interrupted, report)
     if stopped:
         raise TrainingError(
             f"{len(stopped)} of {len(training.labels)} runs diverged, and keep their last good checkpoints."
@@ -86,8 +94,10 @@ def _train[Tree](
     runs: dict[int, RunFolder],
     stopped: set[int],
     interrupted: threading.Event,
+    report: Callable[[Tree, dict[str, float]], bool] | None,
 ) -> Tree:
     saved = reported = began = time.monotonic()
+    latest = [dict[str, float]() for _ in training.labels]
     for step in console.track(range(done + 1, training.steps + 1), f"Training the {training.labels[0]['kind']}"):
         if training.finished(state):
             break
@@ -105,10 +115,16 @@ def _train[Tree](
                     runs.pop(number).stop(reason)
         for number, folder in runs.items():
             folder.log(step, metrics[number] | {"seconds": now - began})
-        last = step == training.steps or training.finished(state) or stops
+            if training.score in metrics[number]:
+                folder.keep_if_best(
+                    step, metrics[number][training.score], training.weights(training.each(state)[number])
+                )
+        latest = [known | row for known, row in zip(latest, metrics, strict=True)]
+        enough = report is not None and _on_any_host(report(state, metrics[0]))
+        last = step == training.steps or training.finished(state) or stops or enough
         if last or now - reported > REPORT_SECONDS:
-            names = [name for name in training.headline if name in metrics[0]]
-            shown = (f"{name} {'/'.join(f'{row[name]:.4g}' for row in metrics[:4])}" for name in names)
+            names = [name for name in training.headline if name in latest[0]]
+            shown = (f"{name} {'/'.join(f'{row[name]:.4g}' for row in latest[:4])}" for name in names)
             console.say(f"{step}/{training.steps}  {'  '.join(shown)}")
             reported = now
         if last or now - saved > SAVE_SECONDS:
@@ -116,6 +132,8 @@ def _train[Tree](
             saved = now
         if stops:
             raise KeyboardInterrupt
+        if enough:
+            break
     return state
 
 
@@ -147,9 +165,7 @@ def _restore[Tree](training: Training[Tree], runs: list[RunFolder]) -> tuple[Tre
     if not done:
         return training.state, 0
     states = [
-        first
-        if folder.stopped
-        else jax.tree.unflatten(jax.tree.structure(first), map(training.migrate, folder.restore(done)))
+        first if folder.stopped else training.revive(first, folder.at(done)) or restored(first, folder.at(done))
         for folder, first in zip(runs, training.each(training.state), strict=True)
     ]
     return stack(states) if len(states) > 1 else states[0], done

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 from filelock import FileLock, Timeout
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
@@ -19,6 +18,7 @@ from tensorboardX.summary import scalar
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import (
     LABEL,
+    Checkpoint,
     Weights,
     open_checkpoint,
     save_checkpoint,
@@ -28,7 +28,22 @@ from jaxanim.formats.checkpoint import (
 )
 from jaxanim.formats.files import DRAFT, METRICS, clear_drafts, staged, writing
 
-_STOPPED = "stopped.txt"
+CLOCK = "env_steps"
+"""The metric that TensorBoard's charts run along, in a run that has it."""
+_STOPPED, _BEST = "stopped.txt", "best"
+
+
+def restored[Tree](like: Tree, checkpoint: Checkpoint) -> Tree:
+    """The training state."""
+    leaves = checkpoint.arrays("state")
+    return jax.tree.unflatten(jax.tree.structure(like), [leaves[str(number)] for number in range(len(leaves))])
+
+
+def _agrees(wanted: object, stored: object) -> bool:
+    """Settings that have been added since a run began do not count."""
+    if isinstance(wanted, dict) and isinstance(stored, dict):
+        return all(name in wanted and _agrees(wanted[name], value) for name, value in stored.items())
+    return wanted == stored
 
 
 @dataclass
@@ -61,15 +76,21 @@ class RunFolder:
             return
         checkpoint = open_checkpoint(self.label["kind"], self.path)
         for key, value in json.loads(json.dumps(self.label)).items():
-            if key != "clips" and checkpoint.label.get(key) != value:  # `dataset` covers those
+            if key != "clips" and not _agrees(value, checkpoint.label.get(key)):  # `dataset` covers those
                 raise InputError(
                     f"{self.path} was trained with another {key}. Resume it with the same, or start a new run."
                 )
 
-    def restore(self, step: int) -> list[np.ndarray]:
-        """The leaves of the training state."""
-        leaves = open_checkpoint(self.label["kind"], step_folder(self.path, step)).arrays("state")
-        return [leaves[str(number)] for number in range(len(leaves))]
+    def at(self, step: int) -> Checkpoint:
+        return open_checkpoint(self.label["kind"], step_folder(self.path, step))
+
+    def keep_if_best(self, step: int, score: float, weights: Weights) -> None:
+        """A folder of that name that we did not write is left alone."""
+        best = self.path / _BEST
+        label = json.loads((best / LABEL).read_text()) if (best / LABEL).is_file() else {}
+        ours = "score" in label and {path.name for path in best.iterdir()} == {LABEL, "weights"}
+        if not best.exists() or (ours and score < label["score"]):
+            save_checkpoint(best, self.label | {"step": step, "score": score}, weights, replace=True)
 
     def save(self, step: int, weights: Weights, state: object) -> None:
         leaves = {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(state))}
@@ -115,9 +136,8 @@ class RunFolder:
             # Not SummaryWriter: its thread dies on a full disk, and training then waits on its queue for ever.
             board = EventsWriter(str(self.path / "tensorboard" / "events"))
             with closing(board) as self._board, path.open("a", buffering=1) as self._lines:
-                self._note(
-                    self.done + 1, session_log=SessionLog(status=SessionLog.START)
-                )  # hides older events from here
+                since = int(self.last_metrics().get(CLOCK, self.done)) + 1
+                self._note(since, session_log=SessionLog(status=SessionLog.START))  # hides older events from here
                 yield
 
     def _note(self, step: int, **content: object) -> None:
@@ -127,7 +147,7 @@ class RunFolder:
         if step > self.done:
             self._lines.write(json.dumps({"step": step} | metrics) + "\n")
             for name, value in metrics.items():
-                self._note(step, summary=scalar(name, value))
+                self._note(int(metrics.get(CLOCK, step)), summary=scalar(name, value))
 
     def last_metrics(self) -> dict[str, float]:
         return json.loads(["{}", *self.logged()][-1])

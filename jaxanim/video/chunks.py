@@ -1,23 +1,25 @@
 """Algorithm 1 from the host, in chunks of one size, so that one compiled program serves any length and frame rate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Float, UInt8
 
-from jaxanim.algorithm import Models, Motion, draw, move, synthesize
-from jaxanim.arrays import in_batches, singles, take
+from jaxanim.algorithm import Models, Motion, draw, move, synthesize, synthesize_together
+from jaxanim.arrays import in_batches, singles, stack, take
 from jaxanim.control.advance import Cue
-from jaxanim.control.policy import Character
+from jaxanim.control.character import Character
 from jaxanim.motion.expression import Expression
 from jaxanim.picture.draw import Generators
 from jaxanim.picture.rig import Pose, Rig, with_rest
 from jaxanim.rig.actor import Actor
 from jaxanim.runtime.devices import on_cpu
 from jaxanim.runtime.sharding import Sharding
+from jaxanim.video.stage import Window
 
 STEPS = 32
 """Control steps in a chunk: enough to reach the next frame at one frame a second."""
@@ -58,20 +60,25 @@ def _cues_from(cues: Cue, step: int, count: int) -> Cue:
 
 
 def synthesize_chunks(
-    models: Models, actor: Actor, start: Character, cues: Cue, chunks: list[Chunk], sharding: Sharding
-) -> Iterator[Iterator[UInt8[np.ndarray, "side side 3"]]]:
-    """Each chunk's windows, from one call of `synthesize`. A chunk waits for its devices only when it is read."""
+    models: Models, cast: Sequence[tuple[Actor, Character, Cue]], chunks: list[Chunk], sharding: Sharding
+) -> Iterator[Iterator[list[Window]]]:
+    """Each frame's windows, a chunk from one compiled call. A chunk waits for its devices only when it is read."""
+    alone = len(cast) == 1
 
-    def windows(frames: Array, chunk: Chunk) -> Iterator[np.ndarray]:
-        drawn = np.asarray(frames)
-        yield from (drawn[slot] for slot in np.flatnonzero(~np.isnan(chunk.times)))
+    def together(each: list) -> Any:
+        return each[0] if alone else stack(each)
 
-    models, actor, start = sharding.put((models, actor, start))
+    def windows(drawn: tuple, chunk: Chunk) -> Iterator[list[Window]]:
+        planes = Window(*jax.tree.map(lambda plane: np.asarray(plane)[None] if alone else np.asarray(plane), drawn))
+        for slot in np.flatnonzero(~np.isnan(chunk.times)):
+            yield [take(planes, (person, slot)) for person in range(len(cast))]
+
+    models, (actor, start) = sharding.put((models, together([member[:2] for member in cast])))
     for chunk in chunks:
-        window = _cues_from(cues, chunk.step, _steps(len(chunk.times)))
-        footage = synthesize(models, actor, start, window, chunk.times, sharding)
+        cues = together([_cues_from(member[2], chunk.step, _steps(len(chunk.times))) for member in cast])
+        footage = (synthesize if alone else synthesize_together)(models, actor, start, cues, chunk.times, sharding)
         start = footage.end
-        yield windows(footage.frames, chunk)
+        yield windows((footage.frames, footage.mattes), chunk)
 
 
 def move_chunks(models: Models, actor: Actor, start: Character, cues: Cue, sharding: Sharding) -> Motion:
@@ -96,7 +103,7 @@ def draw_chunks(
         count, slots = len(poses.depth), _slots(sharding)
         padded = jax.tree.map(lambda part: singles([*part, *[np.nan * part[0]] * (-count % slots)]), poses)
         drawing = partial(draw, *sharding.put((generators, rig)), sharding=sharding)
-        return np.asarray(in_batches(drawing, (padded,), slots))[:count]
+        return np.asarray(in_batches(drawing, (padded,), slots)[0])[:count]
 
     rest = frames(rig, Pose(np.asarray(rig.keypoints)[None], np.asarray(rig.depth)[None], Expression.plain(1)))[0]
     return frames(with_rest(rig, rest), poses)

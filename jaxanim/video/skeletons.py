@@ -14,8 +14,8 @@ from jaxanim.picture.warp import faces_in
 from jaxanim.rig.actor import Actor
 from jaxanim.rig.person import Person
 from jaxanim.rig.transform import Transform
-from jaxanim.scene.options import PHOTO
-from jaxanim.video.stage import Canvas, Stage
+from jaxanim.video.canvas import Canvas
+from jaxanim.video.stage import Stage
 
 _SMALL, _BATCH = 128, 256
 """The size of a stage that only places the face, and how many frames it does at a time."""
@@ -25,7 +25,7 @@ _IN_FACE = {"nose": [NOSE_TIP], "right_eye": EYES[0], "left_eye": EYES[1], "righ
 def skeletons(person: Person, body: Body, actor: Actor, blocks: Iterable[Pose], canvas: Canvas) -> Iterator[Skeleton]:
     """From poses in the photo's pixels, to the canvas's."""
     small = Canvas.of(person.size, _SMALL)
-    stage, torso = Stage(person, body, actor, small, PHOTO), float(actor.torso)
+    stage, torso = Stage(person, body, actor, small), float(actor.torso)
     to_window = small.from_photo.then(Transform.of(1, stage.corner))
     for poses in blocks:
         keypoints = np.asarray(poses.keypoints)

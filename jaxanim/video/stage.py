@@ -1,6 +1,7 @@
-"""The picture that a person is animated in, and their rig within it."""
+"""One person's rig within the video's frame."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,91 +15,114 @@ from jaxanim.rig import assemble
 from jaxanim.rig.actor import Actor
 from jaxanim.rig.cut.fill import smooth_fill
 from jaxanim.rig.person import Person
-from jaxanim.rig.raster import Field, Picture, grow
+from jaxanim.rig.raster import Field, Picture, box_of, grow
 from jaxanim.rig.transform import Transform
-from jaxanim.scene.backdrop import backdrop
-from jaxanim.scene.options import PHOTO
+from jaxanim.video.canvas import Canvas
 
-DEFAULT_SIZE = 1280
-_OPAQUE = 0.95
-_MIXED_EDGE, _CUT = 0.008, 0.05
-"""In torso lengths: the width of an edge that mixes two colours, and how much of a person the frame may graze."""
+_OPAQUE, _MIXED_EDGE, _HALO = 0.95, 0.008, 0.1
+"""And in torso lengths: the width of an edge that mixes two colours, and how far a person may tint the background."""
 
 
-@dataclass(frozen=True)
-class Canvas:
-    """The video's frame."""
+class Window(NamedTuple):
+    """A frame of one person."""
 
-    size: tuple[int, int]
-    from_photo: Transform
-    extended: bool
-
-    @classmethod
-    def of(cls, photo: tuple[int, int], size: int | None, cover: Float[np.ndarray, "2 2"] | None = None) -> "Canvas":
-        """At a longest side of `size`, widened to hold the box `cover` (corners in the photo's pixels)."""
-        low, high = np.zeros(2), np.array(photo, float)
-        if cover is not None:
-            low, high = np.minimum(low, np.floor(cover[0])), np.maximum(high, np.ceil(cover[1]))
-        longest = (high - low).max()
-        scale = (size or min(longest, DEFAULT_SIZE)) / longest
-        width, height = np.maximum(np.round((high - low) * scale), 1)
-        from_photo = Transform.of(scale, low - 0.5 + 0.5 / scale)
-        return cls((int(width), int(height)), from_photo, bool((high - low != photo).any()))
-
-    def shown(self, image: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
-        """An image of the photo's size, as it lies in the frame."""
-        return self.from_photo.resample(image, self.size, border)
+    colours: UInt8[np.ndarray, "side side 3"]
+    matte: UInt8[np.ndarray, "side side 2"] | None
+    """Their opacity and their parts."""
 
 
-def _extended(person: Person, canvas: Canvas, picture: Picture) -> Picture:
+def photo_in(person: Person, canvas: Canvas) -> Picture:
     """Beyond the photo, its background fades to a blur."""
+    picture = canvas.shown(person.photo)
+    if not canvas.extended:
+        return picture
     inside = canvas.shown(np.ones(person.photo.shape[:2], np.float32), cv2.BORDER_CONSTANT) > 0.99
-    near = grow(canvas.shown(person.parsed.mask) > 0.1, 0.1 * person.marks.torso * canvas.from_photo.scale)
-    return np.where(inside[..., None], picture, smooth_fill(picture, inside & ~near).round()).astype(np.uint8)
+    near = grow(canvas.shown(person.parsed.mask) > 0.1, _HALO * person.marks.torso * canvas.from_photo.scale)
+    known = inside & ~near if (inside & ~near).any() else np.ones_like(inside)
+    return np.where(inside[..., None], picture, smooth_fill(picture, known).round()).astype(np.uint8)
 
 
-def _unmixed(picture: Picture, matte: Field, torso: float) -> Picture:
+def emptied(people: Sequence[Person], body: Body, canvas: Canvas) -> Picture:
+    """The first one's photo, filled in behind all who are from it."""
+    picture = photo_in(people[0], canvas)
+    for cutout in (person.cutout(body) for person in people if person.shares_photo(people[0])):
+        to_frame = cutout.from_photo.inverse.then(canvas.from_photo)
+        painted = to_frame.resample(1 - cutout.background.seen, canvas.size, cv2.BORDER_CONSTANT)
+        picture = cv2.blendLinear(
+            picture, to_frame.resample(cutout.background.paint, canvas.size), 1 - painted, painted
+        )
+    return picture
+
+
+def _pasted(picture: Picture, matte: Field, torso: float, behind: Picture) -> Picture:
     """The person's edge holds some of the old background's colour, so it takes its colour from further in."""
-    inside = grow(matte > _OPAQUE, -max(_MIXED_EDGE * torso, 1))
-    return np.where(inside[..., None], picture, smooth_fill(picture, inside).round()).astype(np.uint8)
+    inside, pasted = grow(matte > _OPAQUE, -max(_MIXED_EDGE * torso, 1)), behind.copy()
+    if inside.any():
+        box = box_of(matte > 0, 2)
+        unmixed = np.where(inside[box][..., None], picture[box], smooth_fill(picture[box], inside[box]).round())
+        pasted[box] = cv2.blendLinear(unmixed.astype(np.uint8), behind[box], matte[box], 1 - matte[box])
+    return pasted
 
 
-def uncut_cover(person: Person, cover: Float[np.ndarray, "2 2"]) -> Float[np.ndarray, "2 2"]:
-    """The box, but not past an edge of the photo that cuts the person: there is nothing of them to show beyond it."""
-    mask = person.parsed.mask
-    contacts = np.array([[(edge > 0.5).sum() for edge in (mask[:, n], mask[n])] for n in (0, -1)])
-    return np.where(contacts > _CUT * person.marks.torso, [(0, 0), person.size], cover)
+def reach_box(person: Person, body: Body, actor: Actor) -> Float[np.ndarray, "2 2"]:
+    """Of all that they can cover from where they stand, in the photo's pixels."""
+    limbs = np.asarray(actor.torso * limb_lengths(body, np.asarray(actor.portrait.figure.scales)))
+    return assemble.reach_box(person.marks, np.asarray(actor.keypoints)[body.limb_joints[:, 0]], limbs)
 
 
 class Stage:
     """Before use, draw its actor once in the photo's pose, and give that window to `rest_on`."""
 
-    def __init__(self, person: Person, body: Body, actor: Actor, canvas: Canvas, background: str) -> None:
-        self.picture, behind = canvas.shown(person.photo), None
-        if background != PHOTO:
-            behind = backdrop(background, canvas.size)
-            matte = canvas.shown(person.parsed.mask, cv2.BORDER_CONSTANT if canvas.extended else cv2.BORDER_REPLICATE)
-            self.picture = cv2.blendLinear(
-                _unmixed(self.picture, matte, person.marks.torso * canvas.from_photo.scale), behind, matte, 1 - matte
-            )
-        elif canvas.extended:
-            self.picture = _extended(person, canvas, self.picture)
-        limbs = np.asarray(actor.torso * limb_lengths(body, np.asarray(actor.portrait.figure.scales)))
-        box = assemble.reach_box(person.marks, np.asarray(actor.keypoints)[body.limb_joints[:, 0]], limbs)
-        self.corner, side = assemble.choose_window(canvas.from_photo(box), canvas.size)
-        rig = assemble.assemble(person.cutout(body), self.picture, canvas.from_photo, self.corner, side, behind)
+    def __init__(
+        self,
+        person: Person,
+        body: Body,
+        actor: Actor,
+        canvas: Canvas,
+        behind: Picture | None = None,
+        window: tuple[tuple[int, int], int] | None = None,
+        matted: bool = False,
+    ) -> None:
+        """`behind` replaces the photo's background. `window` is a corner and a side; by default, their reach."""
+        corner, side = window or assemble.choose_window(canvas.from_photo(reach_box(person, body, actor)), canvas.size)
+        self.corner, scale = np.array(corner), canvas.from_photo.scale
+        matte = canvas.shown(person.parsed.mask, cv2.BORDER_CONSTANT if canvas.extended else cv2.BORDER_REPLICATE)
+        if behind is None:
+            self.picture = photo_in(person, canvas)
+        else:
+            self.picture = _pasted(canvas.shown(person.photo), matte, person.marks.torso * scale, behind)
+        cutout, to_window = person.cutout(body), Transform.of(1, self.corner)
+        rig = assemble.assemble(cutout, self.picture, canvas.from_photo, self.corner, side, behind)
+        if matted:
+            outline = to_window.resample(matte, (side, side))
+            parts = assemble.parts_in_window(cutout, canvas.from_photo.then(to_window), side, outline)
+            rig = rig.replace(parts=parts, rest=np.asarray(rig.rest) & 0xFFFFFF | parts[-1].astype(np.uint32) << 24)
         self.rig = rig.replace(depth=actor.portrait.depth)
-        self.actor = actor.replace(
-            keypoints=rig.keypoints, torso=singles(actor.torso * canvas.from_photo.scale), rig=self.rig
-        )
+        self.actor = actor.replace(keypoints=rig.keypoints, torso=singles(actor.torso * scale), rig=self.rig)
 
-    def rest_on(self, window: UInt8[np.ndarray, "side side 3"]) -> None:
-        self.rig = with_rest(self.rig, window)
+    def rest_on(self, window: Window) -> None:
+        self.rig = with_rest(self.rig, *window)
         self.actor = self.actor.replace(rig=self.rig)
 
-    def frame(self, window: UInt8[np.ndarray, "side side 3"]) -> Picture:
+    def under(self, frame: np.ndarray, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Views of where a plane of the frame and one of the window overlap."""
+        part = frame[self.corner[1] :, self.corner[0] :][: len(plane), : len(plane)]
+        return part, plane[: part.shape[0], : part.shape[1]]
+
+    def frame(self, window: Window) -> Picture:
         """The picture, with a drawn window in its place."""
         frame = self.picture.copy()
-        part = frame[self.corner[1] :, self.corner[0] :][: len(window), : len(window)]
-        part[:] = window[: part.shape[0], : part.shape[1]]
+        np.copyto(*self.under(frame, window.colours))
         return frame
+
+    def lay(self, frame: np.ndarray, window: Window) -> None:
+        """Over any frame, in place, a window that was drawn on black. A fourth channel gathers the opacity."""
+        assert window.matte is not None
+        (part, opacity), colours = self.under(frame, cv2.extractChannel(window.matte, 0)), window.colours
+        left, top, width, height = cv2.boundingRect(opacity)
+        if width:
+            box = np.s_[top : top + height, left : left + width]
+            laid = colours[box] if frame.shape[-1] == 3 else cv2.merge([colours[box], opacity[box]])
+            part[box] = cv2.add(
+                cv2.multiply(part[box], cv2.merge([~opacity[box]] * frame.shape[-1]), scale=1 / 255), laid
+            )

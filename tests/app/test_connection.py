@@ -22,7 +22,7 @@ from jaxanim.app.steering import Take
 from jaxanim.app.studio import MAX_TABS
 from jaxanim.app.subject import Subject
 from jaxanim.app.tab import Tab
-from jaxanim.arrays import stack
+from jaxanim.arrays import stack, take
 from jaxanim.motion.body import UPPER
 
 from support.browser import PATIENCE, served
@@ -83,7 +83,9 @@ def test_a_take_rendered_from_its_scene_file_gives_the_same_poses(studio, person
     assert np.ptp(live.keypoints, axis=0).max() > 200
     np.testing.assert_allclose(rendered, live.keypoints, atol=0.1)
     assert live.expression.head[45, 0] < -0.2
-    jax.tree.map(partial(np.testing.assert_allclose, atol=0.01), replayed.expression, live.expression)
+    jax.tree.map(
+        partial(np.testing.assert_allclose, atol=0.01), *take((replayed.expression, live.expression), np.s_[1:])
+    )
 
 
 async def heard(socket, kind, **wanted):

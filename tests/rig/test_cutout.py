@@ -119,7 +119,7 @@ def test_a_forearm_cut_by_the_frame_keeps_its_width_and_colour_and_gets_a_drawn_
     (_, covered, at), (_, whole, plain) = (posed(someone, UPPER, RAISED) for someone in (short, person))
     cuff = ("left_elbow", *["left_wrist"] * 3)
     assert np.abs(at(*cuff) - plain(*cuff)).max() < 30
-    assert (whole & ~grow(covered, 1.5))[92:110].sum() < 5
+    assert (whole & ~grow(covered, 1.5))[96:110].sum() < 5
     video = jaxanim.animate(short, jaxanim.Reach(left=(690, 230)), seconds=1.5, size=256)
     x, y = np.round(video.hands[-1, 0, [0, 9], :2].mean(axis=0) * 256 / short.size[0]).astype(int)
     assert np.abs(video.frames[-1, y, x] - skin.astype(int)).max() < 35

@@ -1,10 +1,12 @@
 """Each test fails once a library no longer needs its patch in `runtime/patches.py`. Then delete both."""
 
 import inspect
+import socket
 import subprocess
 import sys
 from contextlib import nullcontext
 
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
@@ -59,3 +61,8 @@ def test_xla_still_fuses_a_whole_chain_of_quaternion_products(patched):
         program = jax.jit(jax.vmap(chain)).lower(np.ones((8, 6, 4), np.float32)).compile().as_text()
     most = max(loop.count(" multiply(") for loop in program.split("\n\n"))
     assert most <= 16 if patched else most >= 5 * 16
+
+
+def test_the_hubs_client_still_overflows_on_an_endless_timeout():
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(OverflowError):
+        huggingface_hub.get_session().get(f"http://localhost:{server.getsockname()[1]}", timeout=1.5e9)

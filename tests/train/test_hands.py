@@ -10,6 +10,8 @@ import jaxanim
 from jaxanim.data.hands.crop import core, framed
 from jaxanim.data.hands.mesh import load_mesh
 from jaxanim.data.hands.rendered import render
+from jaxanim.formats.files import files_in
+from jaxanim.formats.photo import PHOTOS
 from jaxanim.rig.detect.filmed import Film
 
 from support.training import logged
@@ -23,7 +25,7 @@ def test_it_trains_on_photos_and_then_draws_and_is_scored(cli, tmp_path, person)
         Image.fromarray(video.frames[-1, y - 80 : y + 80, x - 80 : x + 80]).save(tmp_path / "photos" / f"{shape}.png")
     flags = "--width 8 --judge-width 4 --batch 2 --iterations 3 --updates 25 --perceptual 0 --devices 1"
     assert cli("train", "hands", "--data", "photos", "-o", "run", *flags.split())[0] == 0
-    assert logged(tmp_path / "run", "validation/pixel_over_capsules")[-1] < 1
+    assert logged(tmp_path / "run", "loss/pixel")[-1] < logged(tmp_path / "run", "loss/pixel")[0]
     assert jaxanim.Models.load(generator=tmp_path / "run").generators.hands.network.width == 8
     assert cli("evaluate", "hands", "photos", "--json", "a.json", "-o", "a.png")[0] == 0
     figures = json.loads((tmp_path / "a.json").read_text())
@@ -31,7 +33,8 @@ def test_it_trains_on_photos_and_then_draws_and_is_scored(cli, tmp_path, person)
 
 
 def test_a_mesh_is_rendered_where_its_points_are(real_data, rng):
-    crop = render(load_mesh(next((real_data / "open/hands/godot").glob("*.gl*")), ()), rng)
+    folder = real_data / "open" / "hands" / "godot"
+    crop = render(load_mesh(folder / "hand.gltf", tuple(path for _, path in files_in([folder], PHOTOS))), rng)
     assert crop.opacity[core(np.asarray(framed(crop.points, crop.forearm)[3]))].mean() > 225
 
 

@@ -19,7 +19,7 @@ def test_a_wrist_reaches_its_target_and_the_other_stays(reach):
 
 
 def test_the_first_frame_is_the_photo_and_the_second_does_not_jump(person):
-    video = animate(person, Reach(left=TARGET), seconds=0.2)
+    video = animate(person, Reach(left=TARGET), seconds=0.2, still=True)
     assert (video.frames[0] == person.photo).all()
     assert np.abs(video.poses[1] - video.poses[0]).max() < 0.01 * video.torso
     assert np.abs(video.frames[1].astype(int) - video.frames[0]).mean() < 0.1

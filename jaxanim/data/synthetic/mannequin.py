@@ -185,7 +185,7 @@ class Mannequin:
             shading.cone(
                 leg[2], at[f"{side}_foot"], (0.07, 0.085), lambda x, y, u, v: _sampled(self.under, u + 4, v + 4)
             )
-            fingers |= {} if hidden else {side: self.to_pixels(hand[:, :2])}
+            fingers |= {} if hidden else {side: np.pad(self.to_pixels(hand[:, :2]), [(0, 0), (0, 1)])}
         colour, covered = shading.lit(self.light, self.ambient)
         picture = blur(colour + self.background * (1 - covered[..., None]), self.softness) + self.grain
         named = {name: point for name, point in at.items() if "_" in name or name == "head"}

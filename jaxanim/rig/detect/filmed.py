@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from scipy.ndimage import gaussian_filter1d
 
 from jaxanim.arrays import interpolate, singles
@@ -17,7 +18,11 @@ from jaxanim.rig.marks import LEG_MARKS, SIDES
 from jaxanim.rig.raster import Picture
 
 _SMOOTHING_SECONDS = {"wrist": 0.015, "ankle": 0.03, "elbow": 0.03, "knee": 0.04, "pelvis": 0.3, "hip": 0.3}
-"""Against the detector's jitter; 0.08 if not listed."""
+"""Against the detector's jitter."""
+_TRUNK_SECONDS, _JUMPING_SECONDS = 0.08, 0.04
+"""For joints that are not listed; and the most for any if the legs count, or the pelvis would lag behind them."""
+_CUT, _RECENT = (0.6, 0.22), 8
+"""Between two frames: the neck's move in torso lengths, and the logarithm of the torso's growth. And some frames."""
 _LONGEST_GAP_SECONDS, _LONGEST_END_SECONDS = 0.7, 0.1
 _SWOLLEN = 1.5
 """Times its usual size in the video. The model makes that of a hand that is half out of the frame."""
@@ -33,6 +38,8 @@ class Film:
     hands: Float[np.ndarray, "frame 2 21 3"]
     faces: Float[np.ndarray, "frame 70 3"]
     """Both are NaN where they were not found."""
+    seconds: float = 0.0
+    """The time of the video's last frame, whoever is in it."""
 
     def bridged(self, values: Float[np.ndarray, "frame ..."], smoothing: float) -> Float[np.ndarray, "frame ..."]:
         """Short gaps are filled from either side, and all is smoothed over so many seconds. Long gaps stay NaN."""
@@ -55,27 +62,56 @@ def _plausible(hands: Float[np.ndarray, "frame 2 21 3"]) -> Float[np.ndarray, "f
     return hands
 
 
+def _chosen(sizes: Float[np.ndarray, "frame"], switches: list[int]) -> Bool[np.ndarray, "frame"]:
+    """Where two people were seen together, the one who fills less of the video is left out of all of it."""
+    kept, runs = np.ones(len(sizes), bool), np.split(sizes, switches)
+    for before, after in pairwise(runs):
+        levels = np.median(before[-_RECENT:]), np.median(after[:_RECENT])
+        theirs = [
+            np.abs(np.log(sizes / level)) < np.abs(np.log(sizes / other)) for level, other in (levels, levels[::-1])
+        ]
+        kept &= ~min(theirs, key=lambda frames: (sizes[frames] ** 2).sum())
+    return kept
+
+
+def shots(necks: Float[np.ndarray, "frame 2"], sizes: Float[np.ndarray, "frame"]) -> list[Int[np.ndarray, "_"]]:
+    """The frames between cuts."""
+    jumps = np.linalg.norm(np.diff(necks, axis=0), axis=-1) / sizes[1:], np.abs(np.diff(np.log(sizes)))
+    return np.split(np.arange(len(sizes)), 1 + np.flatnonzero((jumps[0] > _CUT[0]) | (jumps[1] > _CUT[1])))
+
+
+def _steady(body: Body, points: Float[np.ndarray, "frame joint 3"], hips_shown: bool, period: float) -> np.ndarray:
+    """Of one shot."""
+    neck = body.joints.index("neck")
+    if not hips_shown:  # the detector's guess at hips beyond the frame wanders
+        drift = points[:, 0] - np.median(points[:, 0], axis=0)
+        points[:, :neck] -= drift[:, None] * (1 - body.heights[:neck, None])
+    for number, joint in enumerate(body.joints):
+        seconds = _SMOOTHING_SECONDS.get(joint.rpartition("_")[2], _TRUNK_SECONDS)
+        seconds = min(seconds, _JUMPING_SECONDS) if body.grounded.any() else seconds
+        points[:, number] = gaussian_filter1d(points[:, number], seconds / period, 0, mode="nearest")
+    return points
+
+
 def filmed(body: Body, timed: Iterable[tuple[float, Picture]]) -> Film:
-    follow, rows, hips_shown, hands, faces = Follower(), {}, [], {}, {}
+    follow, rows, switches, time = Follower(), list[tuple](), [], 0.0
     for time, frame in timed:
         marks = follow(frame)
+        switches += [len(rows)] * (follow.switched and bool(rows))
         if marks and (not body.grounded.any() or LEG_MARKS[0] in marks.points):
-            rows[time] = np.column_stack([marks.keypoints(body), marks.depths(body)])
-            hands[time] = singles([marks.fingers.get(side, np.full((21, 3), np.nan)) for side in SIDES])
-            faces[time] = singles(np.full((POINTS, 3), np.nan) if marks.face is None else marks.face)
-            hips_shown.append(marks.point("pelvis")[1] < len(frame) - 0.1 * marks.torso)
-    if len(rows) < 2:
+            hands = singles([marks.fingers.get(side, np.full((21, 3), np.nan)) for side in SIDES])
+            face = singles(np.full((POINTS, 3), np.nan) if marks.face is None else marks.face)
+            points, hips_shown = (
+                np.column_stack([marks.keypoints(body), marks.depths(body)]),
+                marks.point("pelvis")[1] < len(frame) - 0.1 * marks.torso,
+            )
+            rows.append((time, points.astype(float), hands, face, hips_shown, max(marks.torso, 1)))
+    kept = _chosen(np.array([row[-1] for row in rows]), sorted({*switches} - {len(rows)}))
+    if kept.sum() < 2:
         what = "from head to ankles" if body.grounded.any() else "from head to hips"
         raise InputError(f"Fewer than two frames show a person {what}. Use another video.")
-    times, points = np.array(list(rows), float), np.array(list(rows.values()), float)
-    if np.mean(hips_shown) < 0.5:  # the detector's guess at hips beyond the frame wanders
-        drift = points[:, 0] - np.median(points[:, 0], axis=0)
-        points -= (
-            drift[:, None]
-            * (np.arange(len(body.joints)) < body.joints.index("neck"))[:, None]
-            * (1 - body.heights)[:, None]
-        )
-    for number, joint in enumerate(body.joints):
-        seconds = _SMOOTHING_SECONDS.get(joint.rpartition("_")[2], 0.08)
-        points[:, number] = gaussian_filter1d(points[:, number], seconds / np.median(np.diff(times)), 0, mode="nearest")
-    return Film(times, points, _plausible(np.array(list(hands.values()))), np.array(list(faces.values())))
+    times, points, hands, faces, hips, sizes = (np.array(column)[kept] for column in zip(*rows, strict=True))
+    for shot in shots(points[:, body.joints.index("neck"), :2], sizes):
+        points[shot] = _steady(body, points[shot], bool(hips[shot].mean() >= 0.5), float(np.median(np.diff(times))))
+        hands[shot] = _plausible(hands[shot])
+    return Film(times, points, hands, faces, time)

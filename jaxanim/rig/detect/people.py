@@ -22,6 +22,13 @@ _VISIBLE, _SURELY_VISIBLE, _MAYBE_VISIBLE = 0.5, 0.8, 0.3
 _EAR_TORSOS = 0.14
 _SAME_PLACE = 0.3
 """Of two noses, in shoulder widths."""
+_MOST_LOOKS, _SETTLED = 4, 0.15
+_SEARCH_EVERY, _OUTRANKS = 4, 1.35
+"""In a video: frames between searches for someone else, and how many times as large they must be."""
+
+
+def _size(region: Region) -> float:
+    return float(np.linalg.norm(region[1] - region[0]))
 
 
 def _look_closely(photo: Picture, region: Region) -> Landmarks | None:
@@ -112,12 +119,14 @@ def with_face(photo: Picture, marks: Marks) -> Marks:
 
 
 class Follower:
-    """Finds the same person in each frame of a video. Hands and the face are first looked for where they last were."""
+    """Finds the most prominent person in each frame. Hands and the face are first looked for where they last were."""
 
     def __init__(self) -> None:
         self.found: Landmarks | None = None
         self.face: Face | None = None
         self.hands: dict[str, FoundHand] = {}
+        self.frames, self.switched = 0, False
+        """Whether the last frame's person has just outranked the one before."""
 
     def _hand(self, frame: Picture, marks: Marks, side: str) -> FoundHand | None:
         own, other = marks.points[f"{side}_wrist"], marks.points[other_side(f"{side}_wrist")]
@@ -129,9 +138,26 @@ class Follower:
             return hand
         return found if fits(found := _hand(frame, marks, side)) else None
 
+    def _again(self, frame: Picture) -> Landmarks | None:
+        """After a cut the first look is at the wrong place or size, so it looks until that settles."""
+        found = self.found
+        for _ in range(_MOST_LOOKS):
+            before, found = found, found and blazepose.find_landmarks(frame, found.region)
+            if not (found and before) or np.abs(found.region - before.region).max() < _SETTLED * _size(before.region):
+                break
+        return found
+
+    def _rival(self, frame: Picture, found: Landmarks) -> Landmarks | None:
+        """Someone else who is far more prominent."""
+        regions = (region for region in blazepose.find_people(frame) if _size(region) > _OUTRANKS * _size(found.region))
+        others = filter(None, (_look_closely(frame, region) for region in regions))
+        return next((other for other in others if _size(other.region) > _OUTRANKS * _size(found.region)), None)
+
     def __call__(self, frame: Picture) -> Marks | None:
-        again = self.found and blazepose.find_landmarks(frame, self.found.region)
-        self.found = again or next(iter(_people(frame, _VIEWS[:2])), None)
+        again, self.frames = self._again(frame), self.frames + 1
+        rival = again and self.frames % _SEARCH_EVERY == 0 and self._rival(frame, again)
+        self.switched, again = bool(rival), None if rival else again
+        self.found = rival or again or next(iter(_people(frame, _VIEWS[:2])), None)
         if not self.found:
             return None
         marks = _marks(frame, self.found)

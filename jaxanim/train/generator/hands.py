@@ -142,7 +142,7 @@ def hands_training(
     )
     if not any(train):
         raise InputError("No hand was found to train on. Give photos or videos of hands, or a rigged mesh.")
-    lpips = sharding.put(LPIPS.load(config.perceptual_blocks)) if config.perceptual else None
+    lpips = sharding.put(LPIPS.load(config.perceptual_blocks, config.precision)) if config.perceptual else None
     first, second = unseen if any(unseen) else train
     held_out = Batch.choose(np.random.default_rng(0), first, second, _VALIDATED, config.rendered_share)
     capsules_alone = _validate(None, lpips, held_out)[0]
@@ -152,8 +152,8 @@ def hands_training(
         for number in range(step * config.updates, (step + 1) * config.updates):
             batch = Batch.choose(rng, train[0], train[1], config.batch, config.rendered_share)
             run, terms = update(config, sharding, run, lpips, batch, decay(step, config.iterations, number))
-            logs.append(jax.device_get(terms))
-        metrics = jax.tree.map(lambda *values: np.mean(values), *logs)
+            logs.append(terms)
+        metrics = jax.tree.map(lambda *values: np.mean(values), *jax.device_get(logs[::-4]))
         if (step + 1) % _VALIDATE_EVERY == 0 or step + 1 == config.iterations:
             for name, value in _validate(run.averaged, lpips, held_out)[0].items():
                 metrics[f"validation/{name}_over_capsules"] = np.asarray(value) / np.asarray(capsules_alone[name])

@@ -24,6 +24,7 @@ from jaxanim.train.generator.adversarial import Run, contest, decay
 from jaxanim.train.generator.crops import Crops
 from jaxanim.train.generator.discriminators import FACE, Discriminators
 from jaxanim.train.run import Metrics, Training
+from jaxanim.train.run_folder import restored
 
 MEMORY_SETTINGS = ("batch", "patch")
 _VALIDATE_EVERY = 10
@@ -155,7 +156,7 @@ def generator_training(
         steps=config.iterations,
         iterate=iterate,
         weights=lambda run: {"params": run.averaged.params} | ({} if plate is None else {"plate": plate}),
-        migrate=widened,
+        revive=lambda run, checkpoint: jax.tree.map(widened, restored(run, checkpoint)),
         headline=("loss/pixel", "loss/perceptual", "validation/pixel_over_layers", "validation/perceptual_over_layers"),
         sharding=sharding,
         illustrate=illustrate,

@@ -1,25 +1,28 @@
 """Proximal policy optimisation: one compiled iteration collects a rollout and learns from it."""
 
 import math
-from typing import Any, cast
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxanim.arrays import AnyArray, total
-from jaxanim.control.policy import MEMORY_SIZE, Normaliser, Policy, PolicyNetwork
+from jaxanim.arrays import AnyArray, flat, singles, total
 from jaxanim.envs.env import Env, Episode, StepResult
+from jaxanim.motion.body import Body
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.train.optimise import OPTIMISERS, descend
+from jaxanim.train.policy.learner import Learner, bone_depths, depth_error, hidden_state
 from jaxanim.train.run import Metrics
 
-_INITIAL_STD = 0.3
 _GROUPS = 64
 """Samples are shuffled within this many groups of environments, so none crosses between devices, however many."""
+_GEOMETRIC_MEAN = 0.53
+"""Of the sizes of standard normal values."""
+_KL_BAND, _KL_STEP, _ADAPTATIONS = 1.5, 1.2, (0.01, 20.0)
+"""The rate changes by a step once KL is beyond a band about its target, and stays within these multiples."""
 
 
 class Hyperparameters(struct.PyTreeNode):
@@ -31,102 +34,60 @@ class Hyperparameters(struct.PyTreeNode):
     precision: str = struct.field(pytree_node=False)
     sharding: Sharding = struct.field(pytree_node=False)
     learning_rate: float
+    noise: float
+    """The standard deviation to act with; 0 leaves it to be learned."""
+    target_kl: float
     discount: float
     gae_lambda: float
     clip: float
     entropy: float
-
-
-class Critic(nn.Module):
-    """Starts from the guess that the last reward goes on, and learns the rest.
-
-    The terms tell it what the observation hides, such as the reference pose. Advantages then measure how an
-    action changed the errors, not how large they happened to be.
-    """
-
-    width: int
-
-    @nn.compact
-    def __call__(self, observation: Float[Array, "observation"], persisting: Float[Array, "term"]) -> Float[Array, ""]:
-        hidden = nn.silu(nn.Dense(self.width)(nn.silu(nn.Dense(self.width)(observation))))
-        shares = self.param("shares", nn.initializers.ones, persisting.shape)
-        return jnp.sum(shares * persisting) + nn.Dense(1, kernel_init=nn.initializers.zeros)(hidden)[0]
-
-
-class Learner(struct.PyTreeNode):
-    policy: Policy
-    critic: dict[str, Any]
-    optimiser: optax.OptState
-    method: str = struct.field(pytree_node=False)
-
-    @classmethod
-    def create(
-        cls, key: PRNGKeyArray, observations: int, terms: int, actions: int, width: int, method: str
-    ) -> "Learner":
-        actor_key, critic_key = jax.random.split(key)
-        actor, blank = PolicyNetwork(actions, width), jnp.zeros(observations)
-        log_std = jnp.full(actions, jnp.log(_INITIAL_STD), jnp.float32)
-        policy = Policy(
-            actor,
-            actor.init(actor_key, blank, jnp.zeros(MEMORY_SIZE))["params"],
-            log_std,
-            Normaliser.empty(observations),
-        )
-        learner = cls(policy, Critic(width).init(critic_key, blank, jnp.zeros(terms))["params"], (), method)
-        return learner.replace(optimiser=OPTIMISERS[method].init(learner.trainable))
-
-    @property
-    def trainable(self) -> tuple:
-        return self.policy.params, self.policy.log_std, self.critic
-
-    def trained(self, trainable: tuple) -> "Learner":
-        params, log_std, critic = trainable
-        return self.replace(policy=self.policy.replace(params=params, log_std=log_std), critic=critic)
-
-    def value(self, observation: Float[Array, "observation"], persisting: Float[Array, "term"]) -> Float[Array, ""]:
-        critic = Critic(self.policy.network.width)
-        return cast(Array, critic.apply({"params": self.critic}, observation, persisting))
+    advantage_clip: float
+    limb_credit: float
+    depth_loss: float
+    x_batches: float
+    x_priv: float
+    x_angles: float
+    x_trunk: float
 
 
 class Samples(struct.PyTreeNode):
-    observation: Float[Array, "*batch observation"]
-    """Normalised."""
+    seen: Float[Array, "*batch feature"]
+    """The normalised observation, then what only the critic sees."""
     memory: Float[AnyArray, "*batch memory"]
-    """PPO takes this as given; only fine-tuning teaches the policy what to write."""
-    persisting: Float[Array, "*batch term"]
+    """PPO takes this as given; only fine-tuning follows gradients through it."""
+    persisting: Float[Array, "*batch term part"]
+    depths: Float[Array, "*batch bone"]
     action: Float[Array, "*batch dof"]
-    log_prob: Float[Array, "*batch"]
-    value: Float[Array, "*batch"]
+    """The network's part of it."""
+    log_prob: Float[Array, "*batch part"]
+    value: Float[Array, "*batch part"]
 
 
-def _log_prob(noise: Float[Array, "dof"], log_std: Float[AnyArray, "dof"]) -> Float[Array, ""]:
-    return jnp.sum(-0.5 * noise**2 - log_std)
+def _log_prob(body: Body, noise: Float[Array, "dof"], log_std: Float[AnyArray, "dof"]) -> Float[Array, "part"]:
+    return jnp.dot(-0.5 * noise**2 - log_std, singles(np.eye(len(body.limbs) + 1)[body.hinge_parts]))
 
 
-def _persisting(hyper: Hyperparameters, episode: Episode) -> Float[Array, "term"]:
-    """What each term would be worth if it stayed as it last was."""
-    return episode.earned / jnp.maximum(1 - hyper.discount, 0.01)
+def _critic_input(hyper: Hyperparameters, episode: Episode, observation: Array) -> tuple[Array, Array]:
+    """And what each term would be worth if it stayed as it last was."""
+    return flat(observation, hyper.x_priv * hidden_state(episode)), episode.earned / jnp.maximum(
+        1 - hyper.discount, 0.01
+    )
 
 
 def collect(
     env: Env, hyper: Hyperparameters, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Episode, tuple[Samples, StepResult]]:
-    policy = learner.policy
+    policy, body = learner.policy, env.dynamics.body
 
     def act(episode: Episode, noise: Array, track: Array) -> tuple[Episode, tuple[Samples, StepResult]]:
-        observation, persisting = policy.normaliser(env.observe(episode)), _persisting(hyper, episode)
-        memory = episode.character.policy_memory
-        action, written = policy.decide(observation, memory)
+        observation, character = policy.normaliser(env.observe(episode)), episode.character
+        action, written = policy.decide(observation, character.policy_memory)
         action += jnp.exp(policy.log_std) * noise
+        seen, persisting = _critic_input(hyper, episode, observation)
+        judged = _log_prob(body, noise, policy.log_std), learner.value(seen, persisting)
+        sample = Samples(seen, character.policy_memory, persisting, bone_depths(env, episode), action, *judged)
+        action += policy.residual * character.mean_action
         episode, result = env.step_or_reset(episode.with_policy_memory(written), action, track)
-        sample = Samples(
-            observation,
-            memory,
-            persisting,
-            action,
-            _log_prob(noise, policy.log_std),
-            learner.value(observation, persisting),
-        )
         return episode, (sample, result)
 
     noise_key, track_key = jax.random.split(key)
@@ -156,35 +117,56 @@ def advantages(
     return jax.lax.scan(back, jnp.zeros_like(values[0]), (td_errors, ~(fell | timed_out)), reverse=True)[1]
 
 
+def _credited(hyper: Hyperparameters, advantage: Float[Array, "time env part"]) -> Float[Array, "time env part"]:
+    """What each part's torques are judged by, standardised. One limb can do little about another's reward."""
+    limbs = np.arange(advantage.shape[-1]) < advantage.shape[-1] - 1
+    credit = advantage @ (1 - hyper.limb_credit * singles(np.outer(limbs, limbs) & ~np.eye(len(limbs), dtype=bool)))
+    credit -= credit.mean(axis=(0, 1), keepdims=True)
+    # A few episodes go wild. Unlike a standard deviation, a geometric mean is not swollen by them.
+    limit = hyper.advantage_clip * jnp.exp(jnp.log(jnp.abs(credit) + 1e-5).mean()) / _GEOMETRIC_MEAN
+    credit = credit.clip(-limit, limit)
+    return (credit - credit.mean(axis=(0, 1), keepdims=True)) / (credit.std() + 1e-8)
+
+
 def _losses(
     learner: Learner,
     hyper: Hyperparameters,
     batch: Samples,
-    advantage: Float[Array, "sample"],
-    scaled: Float[Array, "sample"],
-) -> Metrics:
+    advantage: Float[Array, "sample part"],
+    credit: Float[Array, "sample part"],
+) -> tuple[Metrics, Metrics]:
+    """And how far the policy has moved from the one that acted."""
     policy = learner.policy
 
-    def log_prob(observation: Array, memory: AnyArray, action: Array) -> Array:
-        return _log_prob((action - policy.decide(observation, memory)[0]) * jnp.exp(-policy.log_std), policy.log_std)
+    def reconsidered(sample: Samples) -> tuple[Array, Array]:
+        mean, written = policy.decide(sample.seen[: len(policy.normaliser.mean)], sample.memory)
+        noise = (sample.action - mean) * jnp.exp(-policy.log_std)
+        return _log_prob(learner.symmetry.body, noise, policy.log_std) - sample.log_prob, depth_error(
+            written, sample.depths, hyper.x_angles
+        )
 
-    ratio = jnp.exp(jax.vmap(log_prob)(batch.observation, batch.memory, batch.action) - batch.log_prob)
-    return {
-        "loss/policy": -jnp.minimum(ratio * scaled, ratio.clip(1 - hyper.clip, 1 + hyper.clip) * scaled).mean(),
-        "loss/value": optax.huber_loss(
-            jax.vmap(learner.value)(batch.observation, batch.persisting), batch.value + advantage
-        ).mean(),
+    log_ratio, depth = jax.vmap(reconsidered)(batch)
+    ratio, values = jnp.exp(log_ratio.clip(-10, 10)), jax.vmap(learner.value)(batch.seen, batch.persisting)
+    gain = jnp.minimum(ratio * credit, ratio.clip(1 - hyper.clip, 1 + hyper.clip) * credit)
+    losses = {
+        "loss/policy": -gain.sum() / len(gain),
+        "loss/value": optax.huber_loss(values, batch.value + advantage).sum() / len(gain),
         "loss/entropy": -hyper.entropy * policy.log_std.sum(),
+        "loss/depth": hyper.depth_loss * depth.mean(),
     }
+    kl = jnp.minimum(ratio - 1 - log_ratio, 1).sum() / len(gain)
+    return losses, {"kl": kl, "clip_fraction": (jnp.abs(ratio - 1) > hyper.clip).mean()}
 
 
 def improve(
-    learner: Learner, hyper: Hyperparameters, samples: Samples, advantage: Float[Array, "time env"], key: PRNGKeyArray
+    learner: Learner,
+    hyper: Hyperparameters,
+    samples: Samples,
+    advantage: Float[Array, "time env part"],
+    key: PRNGKeyArray,
 ) -> tuple[Learner, Metrics]:
-    steps, count = advantage.shape
-    groups = math.gcd(count, advantage.size // hyper.minibatches, _GROUPS)
-
-    scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    steps, count, _ = advantage.shape
+    groups, credit = math.gcd(count, steps * count // hyper.minibatches, _GROUPS), _credited(hyper, advantage)
 
     def deal(leaf: Array, chosen: Array) -> Array:
         by_group = leaf.reshape(steps, groups, -1, *leaf.shape[2:])
@@ -195,23 +177,21 @@ def improve(
         learner, hyper = common
 
         def loss(trainable: tuple) -> tuple[Array, Metrics]:
-            terms = _losses(learner.trained(trainable), hyper, *batch)
-            return total(terms.values()), terms
+            terms, drift = _losses(learner.trained(trainable), hyper, *batch)
+            return total(terms.values()), terms | drift
 
         with jax.default_matmul_precision("BF16_BF16_F32" if hyper.precision == "bfloat16" else "highest"):
             return jax.grad(loss, has_aux=True)(learner.trainable), None
 
     def update(learner: Learner, chosen: Array) -> tuple[Learner, Metrics]:
-        batch = jax.tree.map(lambda leaf: deal(leaf, chosen), (samples, advantage, scaled))
+        batch = jax.tree.map(lambda leaf: deal(leaf, chosen), (samples, advantage, credit))
         (gradient, terms), _ = hyper.sharding.map(gradients, (learner, hyper), batch)
-        trainable, optimiser = descend(
-            OPTIMISERS[learner.method], gradient, learner.optimiser, learner.trainable, hyper.learning_rate
-        )
+        params, log_std, critic = learner.symmetry.of_trainable(gradient)
+        gradient, rate = (params, log_std * (hyper.noise == 0), critic), hyper.learning_rate * learner.adaptation
+        trainable, optimiser = descend(OPTIMISERS[learner.method], gradient, learner.optimiser, learner.trainable, rate)
         return learner.trained(trainable).replace(optimiser=optimiser), terms
 
-    orders = jnp.argsort(
-        hyper.sharding.split(jax.random.bits(key, (hyper.epochs, groups, advantage.size // groups)), 1)
-    )
+    orders = jnp.argsort(hyper.sharding.split(jax.random.bits(key, (hyper.epochs, groups, steps * count // groups)), 1))
     orders = orders.reshape(hyper.epochs, groups, hyper.minibatches, -1).swapaxes(1, 2)
     learner, terms = jax.lax.scan(update, learner, orders.reshape(-1, *orders.shape[2:]))
     return learner, jax.tree.map(jnp.mean, terms)
@@ -222,19 +202,37 @@ def summarise(results: StepResult) -> Metrics:
     return terms | {"reward/total": results.reward.mean(), "falls": results.fell.mean()}
 
 
+def with_noise(learner: Learner, noise: float | AnyArray, trunk: float | AnyArray) -> Learner:
+    """The trunk's motors are so strong that they get less."""
+    shares = jnp.where(learner.symmetry.body.limbs.any(axis=0), 1, trunk)
+    log_std = jnp.where(noise > 0, jnp.log(noise * shares), learner.policy.log_std)
+    return learner.replace(policy=learner.policy.replace(log_std=log_std))
+
+
+def _adapted(learner: Learner, hyper: Hyperparameters, kl: Array) -> Learner:
+    direction = 1.0 * (kl < hyper.target_kl / _KL_BAND) - (kl > hyper.target_kl * _KL_BAND)
+    adaptation = learner.adaptation * _KL_STEP ** (direction * (hyper.target_kl > 0))
+    return learner.replace(adaptation=jnp.clip(adaptation, *_ADAPTATIONS))
+
+
 def iterate(
     env: Env, hyper: Hyperparameters, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Learner, Episode, Metrics]:
-    act_key, shuffle_key = jax.random.split(key)
+    (act_key, shuffle_key), learner = jax.random.split(key), with_noise(learner, hyper.noise, hyper.x_trunk)
     episodes, (samples, results) = collect(env, hyper, learner, hyper.sharding.split(episodes), act_key)
     normaliser, seen = learner.policy.normaliser, jax.vmap(env.observe)(episodes)
-    last = jax.vmap(lambda observation, episode: learner.value(normaliser(observation), _persisting(hyper, episode)))(
-        seen, episodes
-    )
-    values = jnp.concatenate([samples.value, last[None]])
-    advantage = advantages(results.reward, values, results.fell, results.timed_out, hyper.discount, hyper.gae_lambda)
-    advantage *= samples.persisting.any(axis=-1)  # an episode's first step has no last reward, so no fair baseline
+    last = jax.vmap(lambda episode, row: learner.value(*_critic_input(hyper, episode, normaliser(row))))(episodes, seen)
+    values, ends = jnp.concatenate([samples.value, last[None]]), (results.fell, results.timed_out)
+    of_part = jax.vmap(lambda *part: advantages(*part, *ends, hyper.discount, hyper.gae_lambda), -1, -1)
+    # An episode's first step has no last reward, so no fair baseline.
+    advantage = of_part(results.parts, values) * samples.persisting.any(axis=(-1, -2))[..., None]
+    rate = hyper.learning_rate * learner.adaptation
     learner, losses = improve(learner, hyper, samples, advantage, shuffle_key)
-    policy = learner.policy.replace(normaliser=normaliser.updated(seen))
-    metrics = summarise(results) | losses | {"spread": jnp.exp(policy.log_std).mean()}
-    return learner.replace(policy=policy), episodes, metrics
+    policy = learner.policy.replace(normaliser=normaliser.updated(learner.symmetry.with_images(seen), hyper.x_batches))
+    explained = 1 - advantage.sum(axis=-1).var() / ((samples.value + advantage).sum(axis=-1).var() + 1e-8)
+    metrics = {"spread": jnp.exp(policy.log_std).mean(), "explained_variance": explained, "learning_rate": rate}
+    return (
+        _adapted(learner.replace(policy=policy), hyper, losses["kl"]),
+        episodes,
+        summarise(results) | losses | metrics,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,32 +14,58 @@ import optax
 from flax import struct
 
 from jaxanim import envs
-from jaxanim.arrays import stack
+from jaxanim.arrays import singles, stack
 from jaxanim.config import PolicyConfig
 from jaxanim.control.policy import Policy
 from jaxanim.data.splits import performances
 from jaxanim.envs.env import Env, Episode
+from jaxanim.envs.rewards import TERMS
 from jaxanim.envs.spec import EnvSpec
-from jaxanim.envs.tracks import EPISODE_STEPS
 from jaxanim.errors import InputError
-from jaxanim.formats.checkpoint import fingerprint
+from jaxanim.formats.checkpoint import Checkpoint, fingerprint, open_checkpoint, steps_of
 from jaxanim.motion.learned import Learned
 from jaxanim.runtime.cache import keep_compiled_programs
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.train.optimise import MUON
 from jaxanim.train.policy import ppo, tune
+from jaxanim.train.policy.learner import Learner
+from jaxanim.train.policy.watch import SCORE, Watch
 from jaxanim.train.run import Metrics, Training, memory_advice, run
+from jaxanim.train.run_folder import CLOCK
 
 if TYPE_CHECKING:
     from jaxanim.envs.brax_env import BraxEnv
 
 MEMORY_SETTINGS = ("envs", "tracks", "tune_envs")
-_TRACED = {"reward", "seed", "learning_rate", "discount", "gae_lambda", "clip", "entropy"}
-_TRACED |= {"tune_learning_rate", "tune_damping", "tune_noise"}
+_TRACED = {
+    "reward",
+    "seed",
+    "learning_rate",
+    "final_rate",
+    "target_kl",
+    "noise",
+    "final_noise",
+    "discount",
+    "gae_lambda",
+}
+_TRACED |= {"clip", "entropy", "advantage_clip", "limb_credit", "residual", "depth_loss", "overreach"}
+_TRACED |= {
+    "tune_learning_rate",
+    "tune_damping",
+    "tune_noise",
+    "tune_rest",
+    "tune_ease",
+    "x_batches",
+    "x_priv",
+    "x_angles",
+    "x_trunk",
+}
+Callback = Callable[[int, dict[str, float], Policy], object]
+"""After each iteration: the environment steps so far, the metrics and the policy."""
 
 
 class Run(struct.PyTreeNode):
-    learner: ppo.Learner
+    learner: Learner
     episodes: Episode
     tuner: optax.OptState
     tune_episodes: Episode
@@ -64,25 +91,38 @@ def shape_of(config: PolicyConfig) -> str:
 
 
 def ppo_hyperparameters(config: PolicyConfig, sharding: Sharding, progress: float = 0.0) -> ppo.Hyperparameters:
-    static = (config.unroll, config.epochs, config.minibatches, config.precision, sharding)
-    rate = config.learning_rate * (1 - 0.9 * progress)
-    return ppo.Hyperparameters(*static, rate, config.discount, config.gae_lambda, config.clip, config.entropy)
+    rate = config.learning_rate * (1 if config.target_kl else 1 - (1 - config.final_rate) * progress)
+    noise = (
+        config.noise * (config.final_noise / config.noise) ** progress * (not (config.learn_noise or config.entropy))
+    )
+    scheduled = {"sharding": sharding, "learning_rate": rate, "noise": noise}
+    names = (field.name for field in fields(ppo.Hyperparameters) if field.name not in scheduled)
+    return ppo.Hyperparameters(**{name: getattr(config, name) for name in names} | scheduled)
 
 
 def _tune_hyperparameters(config: PolicyConfig, sharding: Sharding, step: int) -> tune.Hyperparameters:
     rate = config.tune_learning_rate * min((1 - step / config.tune_iterations) / 0.8, 1, (step + 1) / 4)
-    return tune.Hyperparameters(
-        config.tune_updates, config.tune_horizon, sharding, rate, config.tune_damping, config.tune_noise
-    )
+    weights = config.tune_damping, config.tune_noise, config.tune_rest, config.tune_ease
+    return tune.Hyperparameters(config.tune_updates, config.tune_horizon, sharding, rate, *weights)
 
 
-@partial(jax.jit, static_argnames=("width", "envs", "tune_envs", "optimiser"))
-def new_run(env: Env, seed: int | jax.Array, width: int, envs: int, tune_envs: int, optimiser: str) -> Run:
-    key, episode = jax.random.key(seed), env.reset(jnp.int32(0))
-    learner = ppo.Learner.create(
-        key, env.observe(episode).size, len(env.terms), env.dynamics.body.dof, width, optimiser
-    )
+@partial(jax.jit, static_argnums=(2, 3, 4, 5, 6))
+def _blank_run(env: Env, seed: int | jax.Array, width: int, envs: int, tune_envs: int, method: str, tied: bool) -> Run:
+    key = jax.random.key(seed)
+    learner = Learner.create(key, env, width, method, tied)
     return Run(learner, env.reset_many(key, envs), MUON.init(learner.policy.params), env.reset_many(key, tune_envs))
+
+
+def new_run(env: Env, config: PolicyConfig) -> Run:
+    """Nothing is known of the symmetry of a user's reward terms."""
+    tied = config.mirror and all(TERMS.get(name) is term for name, term in env.terms)
+    run = _blank_run(env, config.seed, config.width, config.envs, config.tune_envs, config.optimiser, tied)
+    learner = ppo.with_noise(run.learner, config.noise if config.ppo_iterations else config.final_noise, config.x_trunk)
+    return run.replace(learner=learner.replace(policy=learner.policy.replace(residual=singles(config.residual))))
+
+
+def _starting_from(run: Run, policy: Policy) -> Run:
+    return run.replace(learner=run.learner.replace(policy=policy))
 
 
 def by_ppo(env: Env, hyper: ppo.Hyperparameters, moment: Moment, run: Run) -> tuple[Run, Metrics]:
@@ -92,9 +132,9 @@ def by_ppo(env: Env, hyper: ppo.Hyperparameters, moment: Moment, run: Run) -> tu
 
 def by_tuning(env: Env, hyper: tune.Hyperparameters, moment: Moment, run: Run) -> tuple[Run, Metrics]:
     policy, tuner, episodes, metrics = tune.iterate(
-        env, hyper, run.learner.policy, run.tuner, *moment.begin(env, run.tune_episodes)
+        env, hyper, run.learner, run.tuner, *moment.begin(env, run.tune_episodes)
     )
-    return run.replace(learner=run.learner.replace(policy=policy), tuner=tuner, tune_episodes=episodes), metrics
+    return _starting_from(run, policy).replace(tuner=tuner, tune_episodes=episodes), metrics
 
 
 @partial(jax.jit, static_argnums=0)
@@ -103,7 +143,7 @@ def iterate(
 ) -> tuple[Run, Metrics]:
     """One iteration of one run, or of several that are stacked. Those share their dynamics."""
     if jnp.ndim(moment.seed):
-        method = jax.vmap(method, (env.replace(dynamics=None, tracks=0, weights=0), 0, 0, 0))
+        method = jax.vmap(method, (env.replace(dynamics=None, tracks=0, weights=0, overreach=0), 0, 0, 0))
     return hyper.sharding.whole(method(env, hyper, moment, run))
 
 
@@ -116,12 +156,34 @@ def _label(config: PolicyConfig, spec: EnvSpec, start: Policy | None) -> dict[st
     rewards = {name: weight for name, (weight, _) in spec.weighted_terms().items()}
     return {
         "kind": "policy",
-        "config": config.model_dump() | {"task": spec.task, "reward": rewards},
+        "config": config.model_dump()
+        | {"task": spec.task, "reward": rewards, "posture": spec.posture, "randomise": spec.randomise.model_dump()},
         "skeleton": spec.dynamics.body.describe(),
         "dynamics": learned and learned.label() | {"fingerprint": fingerprint(learned.weights())},
         "dataset": fingerprint({"angles": np.concatenate([clip.angles for clip in spec.clips])}),
         "clips": sorted({*performances(spec.clips), *spec.inherited_clips}),
     } | ({"start": fingerprint(start.weights())} if start else {})
+
+
+def configured(spec: EnvSpec, config: PolicyConfig) -> EnvSpec:
+    """With the task that the settings describe."""
+    rewards, posture = config.reward.model_dump(), config.posture or spec.posture
+    return replace(spec, task=config.task, rewards=rewards, posture=posture, randomise=config.randomise)
+
+
+def earlier_settings(run: Path) -> PolicyConfig | None:
+    """Those of a run from before PPO's defaults changed, which it resumes with."""
+    stored = open_checkpoint("policy", run).label["config"] if steps_of(run) else {"steps": 0}
+    if "steps" in stored:
+        return None
+    weights = {name: weight for name, weight in stored["reward"].items() if name in TERMS}
+    return PolicyConfig(**stored | {"reward": weights, "mirror": False, "learn_noise": True, "final_rate": 0.1})
+
+
+def _steps_before(config: PolicyConfig, iteration: int) -> int:
+    tuning = max(iteration - config.ppo_iterations, 0)
+    in_ppo = (iteration - tuning) * config.envs * config.unroll
+    return in_ppo + tuning * config.tune_envs * config.tune_horizon * config.tune_updates
 
 
 def policy_training(
@@ -134,20 +196,24 @@ def policy_training(
     learned = first.dynamics if isinstance(first.dynamics, Learned) else None
     if shape.tune_iterations and learned is None:
         raise InputError("Fine-tuning needs the learned model. Set tune_iterations to 0 to train on the simulator.")
-    steps, drawer = shape.iterations + shape.tune_iterations, ThreadPoolExecutor(1)
-    drawn: dict[int, Callable[[], list[Env]]] = {}
+    iterations, drawer = shape.ppo_iterations, ThreadPoolExecutor(1)
+    steps, drawn = iterations + shape.tune_iterations, dict[int, Callable[[], list[Env]]]()
+    first, watch = replace(first, episode_steps=shape.episode_steps), Watch(first, steps, shape.evaluations)
 
     def draw(step: int) -> list[Env]:
         by_seed = {seed: first.draw((seed, step), shape.tracks) for seed in {config.seed for config in configs}}
-        return [by_seed[config.seed].replace(weights=spec.weights()) for config, spec in runs]
+        for seed in by_seed if step >= iterations else ():
+            by_seed[seed] = tune.with_holds(np.random.default_rng((seed, step)), by_seed[seed], shape.tune_hold)
+        return [
+            by_seed[config.seed].replace(weights=spec.weights(), overreach=singles(config.overreach))
+            for config, spec in runs
+        ]
 
     def tracks_from(step: int) -> int:
         """The step at which the tracks in use at `step` were drawn."""
-        tuning = step >= shape.iterations
-        count = shape.tune_envs if tuning else shape.envs
-        samples = count * (shape.tune_horizon * shape.tune_updates if tuning else shape.unroll)
-        life = max(shape.replays * max(shape.tracks, count) * EPISODE_STEPS // samples, 1)
-        return step - (step - tuning * shape.iterations) % life
+        tuning, samples = step >= iterations, _steps_before(shape, step + 1) - _steps_before(shape, step)
+        count = max(shape.tracks, shape.tune_envs if tuning else shape.envs)
+        return step - (step - tuning * iterations) % max(shape.replays * count * shape.episode_steps // samples, 1)
 
     placed: dict[int, Env] = {}
 
@@ -164,21 +230,46 @@ def policy_training(
 
     def advance(run: Run, step: int) -> tuple[Run, Metrics]:
         moment = _together([Moment(config.seed, step, step == tracks_from(step)) for config in configs])
-        if step < shape.iterations:
-            hyper = _together([ppo_hyperparameters(config, sharding, step / shape.iterations) for config in configs])
-            return iterate(by_ppo, env_at(step), hyper, moment, run)
-        hyper = _together([_tune_hyperparameters(config, sharding, step - shape.iterations) for config in configs])
-        return iterate(by_tuning, env_at(step), hyper, moment, run)
+        if step < iterations:
+            hyper = _together([ppo_hyperparameters(config, sharding, step / iterations) for config in configs])
+            run, metrics = iterate(by_ppo, env_at(step), hyper, moment, run)
+        else:
+            hyper = _together([_tune_hyperparameters(config, sharding, step - iterations) for config in configs])
+            run, metrics = iterate(by_tuning, env_at(step), hyper, moment, run)
+        if watch.is_due(step):
+            metrics |= _together([watch.score(usable(policy, first)) for policy in training.each(run.learner.policy)])
+        return run, metrics | _together([{CLOCK: np.array(_steps_before(shape, step + 1))}] * len(runs))
 
     def weights(run: Run) -> dict[str, Any]:
         return run.learner.policy.weights() | ({"dynamics": learned.weights()} if learned else {})
 
+    def revive(run: Run, checkpoint: Checkpoint) -> Run | None:
+        """A run from before the critic saw the joints keeps its policy, and starts the rest afresh."""
+        if "steps" in checkpoint.label["config"]:
+            return None
+        policy = Policy.from_weights(checkpoint.label, checkpoint.arrays())
+        return _starting_from(run, policy.widened(first.dynamics.body) if first.posture else policy)
+
     drawn[0] = draw(0).copy
-    env = drawn[0]()[0]
-    fresh = [new_run(env, config.seed, shape.width, shape.envs, shape.tune_envs, shape.optimiser) for config in configs]
-    state = _together([run.replace(learner=run.learner.replace(policy=start or run.learner.policy)) for run in fresh])
-    headline = ("reward/total", "reward/task", "reward/imitate", "falls")
-    return Training([_label(*settings, start) for settings in runs], state, steps, advance, weights, headline, sharding)
+    fresh = [new_run(drawn[0]()[0], config) for config in configs]
+    training = Training(
+        labels=[_label(*settings, start) for settings in runs],
+        state=_together([_starting_from(run, start) if start else run for run in fresh]),
+        steps=steps,
+        iterate=advance,
+        weights=weights,
+        headline=(CLOCK, "reward/total", "reward/task", "falls", SCORE),
+        sharding=sharding,
+        illustrate=lambda run, folder, step: watch.film(usable(run.learner.policy, first), folder, step),
+        revive=revive,
+        score=SCORE,
+    )
+    return training
+
+
+def usable(policy: Policy, spec: EnvSpec) -> Policy:
+    """As `Models.load` would give it."""
+    return policy if spec.posture else policy.widened(spec.dynamics.body)
 
 
 def train_policy(
@@ -187,14 +278,25 @@ def train_policy(
     output: Path | str | None = None,
     resume: bool = False,
     devices: int | None = None,
+    callback: Callback | None = None,
 ) -> Policy:
-    """Train in `env`, from `jaxanim.envs.make`, whose task and rewards then replace the config's.
+    """Train in `env`, from `jaxanim.envs.make`, whose task, rewards and randomisation then replace the config's.
 
     The run is written to `output`, if one is named, for `--policy` or `Models.load`. It is shared among this many
-    of each host's `devices`, by default all.
+    of each host's `devices`, by default all. If `callback` returns True, the run is saved and stops.
     """
     keep_compiled_programs()
-    spec = env.spec if env else envs.env_spec(config.task, rewards=config.reward.model_dump())
+    if earlier := earlier_settings(Path(output)) if output and resume else None:
+        config = earlier.changed(config.model_dump(exclude_unset=True))
+    spec = env.spec if env else configured(envs.env_spec(config.task), config)
+    if env and earlier:
+        spec = replace(spec, rewards=earlier.reward.model_dump() | env.asked_rewards)
+
+    def report(state: Run, metrics: dict[str, float]) -> bool:
+        assert callback
+        return callback(int(metrics[CLOCK]), metrics, usable(jax.device_get(state.learner.policy), spec)) is True
+
     with memory_advice(*MEMORY_SETTINGS):
         training = policy_training([(config, spec)], Sharding.of(devices, every_host=True))
-        return jax.device_get(run(training, [Path(output)] if output else [], resume).learner.policy)
+        state = run(training, [Path(output)] if output else [], resume, callback and report)
+        return usable(jax.device_get(state.learner.policy), spec)

@@ -4,21 +4,31 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxanim.arrays import length, take, total
-from jaxanim.control.policy import Character, Policy
+from jaxanim.arrays import length, total
+from jaxanim.control.character import ACTION_SCALE, Character
+from jaxanim.control.goal import WINDOW
+from jaxanim.control.policy import Policy
 from jaxanim.envs.env import Env, Episode, StepResult
+from jaxanim.envs.tracks import TRACK_STEPS
+from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.runtime.sharding import AXIS, Sharding
 from jaxanim.train.optimise import MUON, descend
+from jaxanim.train.policy.learner import Learner, bone_depths, depth_error
 from jaxanim.train.policy.ppo import summarise
 from jaxanim.train.run import Metrics
 
 _OUTLIER = 4.0
 _DEPTH_WEIGHT = 0.23
 """Over the weight of the task."""
+_CALM_STEPS, _RECOVERY_SECONDS, _LEAST_SPEED = 10, 1.0, 2e-4
+"""The body should be still once its targets have been for so long, and so long after a push."""
+_LONG_HOLDS = (0.06, 10)
+"""The share of holds that last so many times the usual."""
 
 
 class Hyperparameters(struct.PyTreeNode):
@@ -28,6 +38,8 @@ class Hyperparameters(struct.PyTreeNode):
     learning_rate: float
     damping: float
     noise: float
+    rest: float
+    ease: float
 
 
 @jax.custom_vjp
@@ -48,11 +60,31 @@ def _damp(damping: Array, gradients: Character) -> tuple[Character, None]:
 _damped.defvjp(lambda characters, damping: (characters, damping), _damp)
 
 
-def _depth_error(env: Env, episode: Episode, memory: Float[Array, "memory"]) -> Float[Array, ""]:
-    """How far the first values of the policy's memory are from each bone's true depth. Reward teaches that slower."""
-    depth = take(env.tracks.figure.camera, episode.track).view(episode.character.state.memory.points)[:, 2]
-    truth = jax.lax.stop_gradient(1.4 * (depth[1:] - depth[env.dynamics.body.parents]))
-    return length((memory[: len(truth)] - truth)[:, None], floor=0.02).mean()
+def with_holds(rng: np.random.Generator, env: Env, steps: int) -> Env:
+    """Episodes whose targets have come to rest go on for about so many more steps."""
+    last = np.asarray(env.tracks.targets)[:, -_CALM_STEPS:]
+    share, times = _LONG_HOLDS
+    shares = np.where(rng.random(len(last)) < share, times, 1) / (1 + share * (times - 1))
+    holds = rng.uniform(0, 2 * steps * shares) * (np.ptp(last, axis=1).max(axis=(1, 2)) < _LEAST_SPEED)
+    return env.replace(tracks=env.tracks.replace(steps=env.tracks.steps + holds.astype(np.int32)))
+
+
+def _unrest(env: Env, before: Episode, after: Episode) -> Float[Array, ""]:
+    """The keypoints' speed in 3D, while nothing asks them to move."""
+    tracks, track = env.tracks, before.track
+    frames = jnp.clip(after.step + np.array([-_CALM_STEPS, -_CALM_STEPS // 2, 0, WINDOW[-1]]), 0, TRACK_STEPS)
+    asked = tracks.targets[track, frames] * tracks.active[track][None, :, None], tracks.reference[track, frames]
+    since = before.step / CONTROL_HZ - tracks.push_time[track]
+    pushed = tracks.push[track].any() & (since > -1 / CONTROL_HZ) & (since < _RECOVERY_SECONDS)
+    calm = (jnp.maximum(*(jnp.abs(rows - rows[:1]).max() for rows in asked)) < _LEAST_SPEED) & ~pushed
+    moves = after.character.state.memory.points - before.character.state.memory.points
+    return calm * (after.step > _CALM_STEPS) * length(moves, _LEAST_SPEED).mean()
+
+
+def _stiffness(env: Env, episode: Episode, action: Float[Array, "dof"]) -> Float[Array, ""]:
+    """How hard idle arms are corrected, beyond what has been holding them."""
+    idle = ~env.tracks.active[episode.track] @ env.dynamics.body.limbs
+    return jnp.sum(idle * (ACTION_SCALE * (action - episode.character.mean_action)) ** 2)
 
 
 def _gradients(
@@ -62,13 +94,13 @@ def _gradients(
     (env, hyper, policy), (episodes, *randomness) = common, batch
 
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, StepResult]:
-        action, memory = policy(env.observe(episode), episode.character.policy_memory)
-        depth_error = _depth_error(env, episode, memory)
-        episode, result = env.step_or_reset(episode.with_policy_memory(memory), action + hyper.noise * noise, track)
-        return episode, result.replace(
-            reward=result.reward - _DEPTH_WEIGHT * env.weights.get("task", 0) * depth_error,
-            terms=result.terms | {"notes": -depth_error},
-        )
+        action, memory = policy(*env.senses(episode))
+        after, result = env.step(episode.with_policy_memory(memory), action + hyper.noise * noise)
+        notes, unrest = depth_error(memory, bone_depths(env, episode)), _unrest(env, episode, after)
+        stiffness = _stiffness(env, episode, action)
+        costs = _DEPTH_WEIGHT * env.weights.get("task", 0) * notes + hyper.rest * unrest + hyper.ease * stiffness
+        terms = result.terms | {"notes": -notes, "rest": -unrest, "ease": -stiffness}
+        return env.restarted(after, result, track), result.replace(reward=result.reward - costs, terms=terms)
 
     def loss(params: optax.Params) -> tuple[Array, tuple[Episode, StepResult]]:
         def step(episodes: Episode, drawn: list[Array]) -> tuple[Episode, StepResult]:
@@ -83,8 +115,10 @@ def _gradients(
 
 
 def iterate(
-    env: Env, hyper: Hyperparameters, policy: Policy, optimiser: optax.OptState, episodes: Episode, key: PRNGKeyArray
+    env: Env, hyper: Hyperparameters, learner: Learner, optimiser: optax.OptState, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Policy, optax.OptState, Episode, Metrics]:
+    env, policy = env.replace(overreach=None), learner.policy
+
     def update(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, Metrics]:
         params, optimiser, episodes = carry
         noise_key, track_key = jax.random.split(key)
@@ -94,7 +128,7 @@ def iterate(
         (gradient, metrics), episodes = hyper.sharding.map(
             _gradients, (env, hyper, policy.replace(params=params)), batch
         )
-        params, optimiser = descend(MUON, gradient, optimiser, params, hyper.learning_rate)
+        params, optimiser = descend(MUON, learner.symmetry.of_policy(gradient), optimiser, params, hyper.learning_rate)
         return (params, optimiser, episodes), metrics | {"gradient": optax.tree.norm(gradient)}
 
     carry = (policy.params, optimiser, hyper.sharding.split(episodes))
