@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
-AnyArray = Array | np.ndarray
+AnyArray: TypeAlias = Array | np.ndarray
 
 
 def dot(first: AnyArray, second: AnyArray) -> Array:

@@ -12,8 +12,10 @@ import jax
 
 from jaxanim import __version__
 from jaxanim.bench import drawing, learning, stepping
+from jaxanim.bench.race import GOAL, race
 from jaxanim.bench.timing import Row, Workload, measure
 from jaxanim.config import GeneratorConfig, PolicyConfig
+from jaxanim.data.dataset import read_dataset_label
 from jaxanim.errors import InputError
 from jaxanim.runtime import console, devices
 from jaxanim.runtime.sharding import Sharding
@@ -107,10 +109,20 @@ def run_bench(
             with jax.profiler.trace(trace / f"{len(rows):02d}_{name}"):
                 jax.block_until_ready(made.call())
     rates = {key: [row["median"] for row in rows if row["workload"] == name] for key, name in _HEADLINES.items()}
-    packages = {package: version(package) for package in ("jax", "flax", "mujoco", "brax")}
-    return {key: max(found) for key, found in rates.items() if found} | {
-        "device": devices.describe_device(),
-        "body": body,
-        "versions": {"jaxanim": __version__, "python": platform.python_version()} | packages,
-        "rows": rows,
+    return {key: max(found) for key, found in rates.items() if found} | _setting() | {"body": body, "rows": rows}
+
+
+def run_race(sharding: Sharding, data: Path, only: list[str], seeds: int) -> dict[str, Any]:
+    """`only` names the contenders to race ours against."""
+    read_dataset_label(data)
+    contenders = [name for name in only if name != "time_to_policy"]
+    return _setting() | {
+        "goal": GOAL,
+        "time_to_policy": race(data, contenders, seeds, jax.default_backend(), sharding.size),
     }
+
+
+def _setting() -> dict[str, Any]:
+    packages = {package: version(package) for package in ("jax", "flax", "mujoco", "brax")}
+    versions = {"jaxanim": __version__, "python": platform.python_version()} | packages
+    return {"device": devices.describe_device(), "processor": devices.processor(), "versions": versions}

@@ -24,6 +24,45 @@ def _short(number: float) -> str:
     return f"{number / 1000**power:.3g}{' kMGTP'[power]}".strip()
 
 
+def _name_the_machine(result: dict[str, Any]) -> None:
+    versions = ", ".join(" ".join(pair) for pair in result["versions"].items())
+    print(f"On {result['device']}, {result['processor']}, with {versions}.")
+
+
+def show_race(result: dict[str, Any]) -> None:
+    def cells(row: dict[str, Any]) -> list[str]:
+        over, ratio = "over " * (not row["arrived"]), row["seconds"] / result["time_to_policy"][0]["seconds"]
+        runs = ", ".join(
+            f"{run['seconds']:.0f} s: {min(error for *_, error in run['curve']):.1%}" for run in row["runs"]
+        )
+        return [row["contender"], f"{over}{row['seconds']:.0f} s", f"{over}{ratio:.1f}", runs]
+
+    console.table(
+        ("contender", f"median to {result['goal']:.0%}", "times ours", "each run, at best"),
+        map(cells, result["time_to_policy"]),
+    )
+    _name_the_machine(result)
+
+
+def plot_race(path: Path, result: dict[str, Any], format: str) -> None:
+    from matplotlib.figure import Figure
+
+    chart = Figure((7, 4.5), layout="constrained")
+    axes = chart.add_subplot(
+        xscale="log", yscale="log", xlabel="seconds from a cold start", ylabel="true wrist error, %"
+    )
+    for number, row in enumerate(result["time_to_policy"]):
+        for run in row["runs"]:
+            seconds, _, errors = zip(*run["curve"], strict=True)
+            axes.plot(
+                seconds, [100 * error for error in errors], f"C{number}", label=row["contender"] * (not run["seed"])
+            )
+    axes.axhline(100 * result["goal"], color="grey", linestyle=":")
+    axes.set_title(f"{result['device']}, {result['processor']}")
+    axes.legend()
+    chart.savefig(path, dpi=110, format=format)
+
+
 def show(result: dict[str, Any]) -> None:
     ceilings = {row["precision"]: row["median"] for row in result["rows"] if row["workload"] == "matmul"}
 
@@ -41,7 +80,7 @@ def show(result: dict[str, Any]) -> None:
 
     header = (*_SETTINGS, "median", "range", "compile", "memory", "FLOP/s", "of matmul")
     console.table(header, map(cells, result["rows"]))
-    print(f"On {result['device']}, with {', '.join(' '.join(pair) for pair in result['versions'].items())}.")
+    _name_the_machine(result)
     for ours, peer, subject, name in _PEERS:
         if (rate := result.get(f"{ours}_steps_per_s")) and (other := result.get(f"{peer}_steps_per_s")):
             print(f"{subject} is {rate / other:.1f} times as fast as {name}.")

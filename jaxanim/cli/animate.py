@@ -134,7 +134,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--units", choices=("pixels", "canvas"), default="pixels", help="of targets, --point and --look"
     )
-    repeatable = {"action": "append", "default": []}
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
     for flag, does in (("--point", "touch that place with a finger, or aim at it"), ("--look", "look there")):
         _add_form(parser, flag, "X,Y", "740,150", lambda text: _numbers(text, 2), does)
     shapes = "relaxed, open, fist, point, peace, thumbs_up or photo"
@@ -238,7 +238,8 @@ def _goal(options: Namespace, body: "Body") -> "Move | None":
     if options.track:
         return jaxanim.Track.from_csv(options.track, body)
     if options.follow:
-        return jaxanim.Follow(options.follow, *options.between or (0, None), options.clip_fps)
+        start, end = options.between or (0, None)
+        return jaxanim.Follow(options.follow, start, end, options.clip_fps)
     if options.gesture is not None:
         speed, size = (1 if value is None else value for value in (options.speed, options.gesture_size))
         return jaxanim.Gesture(options.gesture, options.side, speed, size)

@@ -64,6 +64,10 @@ def add_commands(commands: Commands) -> None:
     timing.add_argument("--only", nargs="+", default=[], metavar="WORKLOAD", help="such as env mjx, or ppo brax_ppo")
     timing.add_argument("--plot", type=Path, metavar="FILE.png", help="chart the rates by batch")
     timing.add_argument("--trace", type=Path, metavar="DIR", help="save a profiler trace of each workload")
+    timing.add_argument(
+        "--data", type=Path, metavar="DIR", help="a dataset: race to a policy on it instead, for up to hours"
+    )
+    timing.add_argument("--seeds", type=int, choices=(1, 2, 3), default=3, help="for each contender of the race")
     add_body(timing)
     timing.add_argument("--compare", type=Path, nargs=2, metavar=("A.json", "B.json"), help="instead of timing")
     for parser in (moving, drawing):
@@ -207,12 +211,15 @@ def bench(options: Namespace) -> None:
     sharding = start_device(options)
     import jax
 
-    from jaxanim.bench.suite import run_bench
+    from jaxanim.bench.suite import run_bench, run_race
 
     jax.config.update("jax_enable_compilation_cache", False)  # so that compile times are cold
-    result = run_bench(sharding, options.body or "upper", options.quick, options.only, options.trace)
-    tables.show(result)
+    if options.data:
+        result = run_race(sharding, options.data, options.only, options.seeds)
+    else:
+        result = run_bench(sharding, options.body or "upper", options.quick, options.only, options.trace)
+    (tables.show_race if options.data else tables.show)(result)
     write_json(options.json, result)
     if options.plot:
         with staged(options.plot) as draft:
-            tables.plot(draft, result, options.plot.suffix[1:].lower())
+            (tables.plot_race if options.data else tables.plot)(draft, result, options.plot.suffix[1:].lower())

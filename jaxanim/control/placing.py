@@ -35,8 +35,8 @@ def offsets(
     limbs, swayed = body.limb_joints, body.heights.clip(0, 1).astype(np.float32)
     swayed[limbs] = 0
     swayed[limbs[:2, :2]] = 1, _ELBOW_SHARE
-    moves = swayed[:, None] * jnp.asarray(cue.sway)[None] + cue.pelvis[None]
-    moves = moves.at[limbs[:2, :2], 1].add(-jnp.outer(cue.shrug, np.array([1, _ELBOW_SHARE])))
+    moves = jnp.outer(jnp.asarray(swayed), jnp.asarray(cue.sway)) + cue.pelvis[None]
+    moves = moves.at[limbs[:2, :2], 1].add(-jnp.outer(cue.shrug, jnp.array([1, _ELBOW_SHARE])))
     if not body.grounded.any():
         return moves
     misses = targets[2:] - pose[limbs[2:, 2]]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +14,7 @@ from jaxanim.motion.body import CONTROL_HZ, Body
 from jaxanim.motion.figure import Figure
 from jaxanim.motion.kinematics import skeleton, torque_of_forces
 
-Vector = Sequence[float] | np.ndarray
+Vector: TypeAlias = Sequence[float] | np.ndarray
 
 
 class Load(struct.PyTreeNode):

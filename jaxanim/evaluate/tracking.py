@@ -148,7 +148,7 @@ def measure_conditions(
 
 def measure_posture(policy: Controller, model: Learned, trials: Trials) -> dict[str, float]:
     """Tracking when elbows, knees, neck and head have goals too."""
-    body, figures = model.body, {}
+    body, figures = model.body, dict[str, float]()
     request = Request(trials.pose[:, :, body.effector_index], posture=trials.pose[:, :, body.posture_index])
     (_, elbows, wrists), knees = body.limb_joints[:2].T, body.limb_joints[2:, 1]
     parts = {"tracking": wrists, "elbow": elbows, "knee": knees, "head": body.index("head")}

@@ -75,6 +75,13 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def processor() -> str:
+    """The CPU's model."""
+    import cpuinfo
+
+    return str(cpuinfo.get_cpu_info().get("brand_raw", "an unknown CPU"))
+
+
 def describe_device() -> str:
     device = jax.local_devices()[0]
     return f"cpu ({cores()} cores)" if on_cpu() else f"{device.platform} ({device.device_kind})"

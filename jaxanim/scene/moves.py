@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, get_args, runtime_checkable
+from typing import Protocol, TypeAlias, get_args, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -26,8 +26,8 @@ LIMBS = dict(zip(("left", "right", "left_ankle", "right_ankle"), FULL.effectors,
 POSTURE = ("left_elbow", "right_elbow", "left_knee", "right_knee", "neck", "head", "pelvis")
 _LARGEST = 1e9
 """Keeps coordinates and forces well inside what 32-bit floats can square."""
-Numbers = Sequence[float] | np.ndarray
-Rows = Sequence[Sequence[float]] | np.ndarray
+Numbers: TypeAlias = Sequence[float] | np.ndarray
+Rows: TypeAlias = Sequence[Sequence[float]] | np.ndarray
 
 
 @runtime_checkable

@@ -119,7 +119,7 @@ class Performance:
     @property
     def travel(self) -> Float[np.ndarray, "2 2"]:
         """The least and the most that the pelvis is sent from its place, in the photo's pixels."""
-        moves = self.torso * np.asarray(self.cues.acting.placing.pelvis)
+        moves = self.torso * self._plan.pelvis(0, len(self.cues.noise))
         return np.stack([moves.min(axis=0, initial=0), moves.max(axis=0, initial=0)])
 
     @property

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -38,13 +39,29 @@ def test_a_users_term_and_goal_enter_the_reward():
 
 def test_wrapped_environments_draw_a_fresh_start_each_episode():
     env = envs.make("recovery", tracks=64)
-    wrapped = env.wrap(env, episode_length=2)
+    from brax.envs import Wrapper
+
+    class Counting(Wrapper):
+        def reset(self, rng):
+            state = self.env.reset(rng)
+            return state.replace(obs=jnp.full(1, -1.0), info=state.info | {"age": jnp.zeros(())})
+
+        def step(self, state, action):
+            return self.env.step(state, action).replace(
+                obs=jnp.ones(1), info=state.info | {"age": state.info["age"] + 1}
+            )
+
+    with pytest.raises(jaxanim.InputError, match="randomise"):
+        env.wrap(env, randomization_fn=lambda system: system)
+    wrapped = env.wrap(Counting(env), episode_length=2)
     state, step, tracks = jax.jit(wrapped.reset)(jax.random.split(jax.random.PRNGKey(0), 4)), jax.jit(wrapped.step), []
     for _ in range(12):
         state = step(state, jnp.zeros((4, env.action_size)))
         tracks.append(int(state.pipeline_state.track[0]))
     assert state.info["truncation"].all()
     assert len(set(tracks)) >= 4
+    assert (state.obs == -1).all() and (state.info["age"] == 0).all()
+    assert env.render([take(state.pipeline_state, 0)])[0].shape == (240, 320, 3)
 
 
 @pytest.mark.parametrize("page", ["environments.md", "python.md"])
@@ -63,6 +80,9 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
         observation = jax.jit(names["env"].reset)(jax.random.key(0)).obs
         action, _ = names["make_policy"](names["params"], deterministic=True)(observation, jax.random.key(0))
         assert action[0] > 0.2
+        assert (tmp_path / "brax.mp4").exists() and (tmp_path / "gymnasium.mp4").exists()
+        assert names["returns"][-1] > names["returns"][0]
+        assert 0 < names["figures"]["tracking_error_true"] < 3
         assert (tmp_path / "runs" / "nodding" / "metrics.jsonl").read_text().count("reward/nod") == 2
 
 
@@ -91,3 +111,38 @@ def test_episodes_time_out_or_fall_and_restart_afresh():
     assert (outcomes[0].timed_out.tolist(), outcomes[0].fell.tolist()) == ([True, False], [False, False])
     assert any(outcome.fell[1] and not outcome.timed_out[1] and outcome.terms["alive"][1] == 0 for outcome in outcomes)
     assert episodes.track.tolist() == [7, 9]
+
+
+def test_gymnasiums_own_checks_pass_and_a_vector_starts_again_a_step_after_its_end():
+    from gymnasium.utils.env_checker import check_env
+
+    check_env(envs.make_gymnasium("recovery", tracks=64), skip_render_check=True)
+    vector = gymnasium.make_vec("jaxanim/Recovery-v0", 1, tracks=64, render_mode="rgb_array")
+    first, _ = vector.reset(seed=1)
+    steps = [vector.step(np.zeros((1, 18))) for _ in range(121)]
+    end = next(number for number, (_, _, fell, timed_out, _) in enumerate(steps) if fell[0] or timed_out[0])
+    assert steps[end][1] != 0 == steps[end + 1][1]
+    assert first in vector.observation_space and (vector.reset(seed=1)[0] == first).all()
+    assert vector.render()[0].shape == (240, 320, 3)
+
+
+def test_posture_goals_and_faults_are_opt_in():
+    def after_a_step(**options):
+        env = envs.make("tracking", tracks=64, **options)
+        state = jax.jit(lambda key: env.step(env.reset(key), jnp.full(18, 0.1)))(jax.random.key(0))
+        return env, state.obs, state.pipeline_state.character.state.pose
+
+    (env, seen, pose), (_, faulty, moved) = (
+        after_a_step(),
+        after_a_step(randomise={"strength": 0.3, "delay": 1, "noise": 0.01}),
+    )
+    assert (seen.shape, envs.make(tracks=64, posture=True).observation_size, env.dt) == ((172,), 200, 1 / 30)
+    assert np.abs(moved - pose).max() > 1e-3 < np.abs(faulty - seen).max()
+    with pytest.raises(jaxanim.InputError, match="delay"):
+        envs.make(randomise={"delay": 2})
+
+
+@pytest.mark.parametrize("function", [lambda seen: seen[:5], lambda seen: seen @ np.ones((3, 18))])
+def test_a_function_that_is_no_policy_is_refused(function):
+    with pytest.raises(jaxanim.InputError, match="18 torques"):
+        jaxanim.Models.load(policy=function)

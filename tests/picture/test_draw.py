@@ -17,7 +17,7 @@ def test_tiles_paint_exactly_what_a_whole_pass_does(models, reach, monkeypatch):
     pose = take(reach.frame_poses(), 40)
     pose = pose.replace(keypoints=np.float32((pose.keypoints + 0.5) * 256 / 896 - 0.5))
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    whole = jax.jit(lambda *arguments: rgb(draw_frame(*arguments)))(rig, models.generators, pose)
+    whole = jax.jit(lambda *arguments: rgb(draw_frame(*arguments).words))(rig, models.generators, pose)
     assert np.quantile(np.abs(np.asarray(whole, int)[: reach.size[1]] - reach.frames[40]), 0.9999) <= 1
 
 

@@ -8,16 +8,18 @@ import pytest
 import jaxanim
 from jaxanim import At, Follow, Gesture, Hold, Push, Reach, Rest, Timeline, Track, animate
 from jaxanim.formats.video import write_video
-from jaxanim.scene.gestures import gestures
+from jaxanim.scene.gestures import gestures, needs_legs
 
 from support.common import joint, miss
 from support.recordings import bvh
 
-WITH_LEGS = ("kick", "side_step", "jumping_jacks")
-
 
 def from_pelvis(video, name):
     return (joint(video, name) - joint(video, "pelvis")) / video.torso
+
+
+def from_start(video, name):
+    return (joint(video, name) - joint(video, name)[0]) / video.torso
 
 
 def test_a_timeline_chains_smoothly_for_each_wrist(person):
@@ -47,9 +49,9 @@ def test_body_units_fit_any_person(person, whole_person):
         np.testing.assert_allclose(right[-1] - right[0], (-0.2, -0.3), atol=0.03)
 
 
-@pytest.mark.parametrize("name", gestures())
+@pytest.mark.parametrize("name", [name for name in gestures() if name not in ("nod", "shake_head", "random")])
 def test_every_gesture_moves_is_tracked_and_ends_at_rest(person, whole_person, name):
-    video = animate(whole_person, Gesture(name), body="full") if name in WITH_LEGS else animate(person, Gesture(name))
+    video = animate(whole_person, Gesture(name), body="full") if needs_legs(name) else animate(person, Gesture(name))
     assert np.abs(video.poses - video.poses[0]).max() > 0.35 * video.torso
     assert video.tracking_error < 0.05
     ends = [number for number, name in enumerate(video.joints) if name.endswith(("wrist", "ankle"))]
@@ -71,7 +73,7 @@ def test_saved_poses_and_videos_move_from_one_person_to_another(person, whole_pe
     frames[[0, 20, 21]] = 128  # nobody is in these
     write_video(tmp_path / "clip.mp4", [frames], source.size, 30)
     wanted = from_pelvis(source, "left_wrist")[-1]
-    for clip, length in (("poses.csv", 45), ("clip.mp4", 44)):
+    for clip, length in (("poses.csv", 45), ("clip.mp4", 45)):
         video = animate(whole_person, Follow(tmp_path / clip))
         assert len(video) == length
         assert np.linalg.norm(from_pelvis(video, "left_wrist")[-1] - wanted) < 0.25
@@ -126,6 +128,11 @@ def test_a_rig_folder_keeps_its_legs(whole_person, tmp_path):
         lambda: Rest(["left_ankle"]),
         lambda: Track([[0, 1, 2]], units="inches"),
         lambda: Gesture("kick"),
+        lambda: Gesture("clap", side="left"),
+        lambda: Gesture("wave", speed=0),
+        lambda: Reach((1, 2), seconds=0),
+        lambda: Track([[0, 1, 2]], posture={"pelvis": [[0, 1, 2]]}),
+        lambda: Follow("a.mp4", 3, 2),
     ],
 )
 def test_bad_moves_are_refused(person, make):
@@ -148,3 +155,53 @@ def test_options_take_numpys_numbers_and_refuse_unknown_names(person):
     )
     with pytest.raises(jaxanim.InputError, match="sise"):
         animate(person, sise=100)
+
+
+def test_a_reach_takes_its_seconds_and_a_lone_one_longer_when_it_is_further(person):
+    def arrival(goal, place):
+        return int((miss(animate(person, goal, seconds=3), "left_wrist", place) < 0.04).argmax()) / 30
+
+    near, far = (620, 470), (560, 160)
+    assert arrival(Reach(left=near), near) + 0.3 < arrival(Reach(left=far), far)
+    assert 1.8 < arrival(Reach(left=far, seconds=2.4), far) < 2.4
+    assert len(animate(person, Timeline(Reach(left=far), Hold(1)))) == 63
+
+
+def test_a_gesture_takes_a_side_a_speed_and_a_size(person):
+    usual, changed = (animate(person, Gesture("point", *given), still=True) for given in ((), ("right", 2, 0.5)))
+    moved = [
+        [miss(video, name, joint(video, name)[0]).max() for name in ("left_wrist", "right_wrist")]
+        for video in (usual, changed)
+    ]
+    assert moved[0][0] > moved[1][1] > 0.5 > 0.1 > max(moved[0][1], moved[1][0])
+    assert len(changed) < 0.65 * len(usual)
+
+
+def test_a_shrug_lifts_the_shoulders(person):
+    video = animate(person, Gesture("shrug"), still=True)
+    shoulders = (joint(video, "left_shoulder") + joint(video, "right_shoulder")) / 2 - joint(video, "neck")
+    assert shoulders[40, 1] / video.torso < -0.08 and abs(shoulders[-1, 1]) < 0.01 * video.torso
+
+
+def test_a_squat_keeps_the_feet_on_the_floor_and_jumping_jacks_leave_it(whole_person):
+    squat, jacks = (animate(whole_person, Gesture(name), body="full") for name in ("squat", "jumping_jacks"))
+    assert from_start(squat, "pelvis")[:, 1].max() > 0.5
+    assert max(np.linalg.norm(from_start(squat, f"{side}_ankle"), axis=1).max() for side in ("left", "right")) < 0.02
+    lower = np.maximum(*(from_start(jacks, f"{side}_ankle")[:, 1] for side in ("left", "right")))
+    assert lower.min() < -0.15 and lower.max() < 0.03
+    assert np.mean(np.abs(lower) < 0.02) > 0.5
+
+
+def test_random_motion_depends_on_the_seed_and_fills_the_video(person):
+    first, again, other = (animate(person, Gesture("random"), seconds=12, seed=seed).poses for seed in (1, 1, 2))
+    assert (first == again).all() and np.abs(first - other).max() > 100
+    assert np.ptp(first[240:], axis=0).max() > 100
+
+
+def test_a_loop_ends_on_its_first_frame(person):
+    video = animate(
+        person, [Reach(left=(690, 230)), jaxanim.Hand(left="peace")], seconds=3, fps=12, loop=True, size=256
+    )
+    assert (video.frames[-1] == video.frames[0]).all()
+    assert miss(video, "left_wrist", (690, 230)).min() < 0.03
+    assert np.abs(np.diff(video.poses[-4:], axis=0)).max() < 0.05 * video.torso

@@ -6,7 +6,7 @@ import numpy as np
 
 import jaxanim
 from jaxanim.scene.acting import ActingPlan
-from jaxanim.scene.plan import Plan
+from jaxanim.scene.plan import Plan, Setting
 
 
 def test_a_plan_reads_each_curve_only_until_the_next_takes_over(reach, person):
@@ -16,7 +16,13 @@ def test_a_plan_reads_each_curve_only_until_the_next_takes_over(reach, person):
         asked.append(len(seconds))
         return np.outer(seconds, [0.01, 0])
 
-    plan = Plan(reach.models.dynamics.body, reach.actor, person.size[0], 6000, ActingPlan([False] * 2, None))
+    plan = Plan(
+        reach.models.dynamics.body,
+        reach.actor,
+        Setting(np.array([(0.0, 0), person.size])),
+        6000,
+        ActingPlan([False] * 2, None),
+    )
     for start in range(0, 200, 2):
         plan.steer(start, {"left_wrist": curve}, "offset")
     offsets = plan.path[:, 0, 0] - plan.path[0, 0, 0]
@@ -33,6 +39,6 @@ def test_exports_are_the_same_in_blocks_of_any_size(person, tmp_path, monkeypatc
         return (tmp_path / "a.csv").read_text(), json.loads((tmp_path / "a.json").read_text())
 
     whole = exported()
-    monkeypatch.setattr("jaxanim.video.video._BLOCK", 10)
+    monkeypatch.setattr("jaxanim.video.performance._BLOCK", 10)
     assert exported() == whole
     assert len(whole[1]) == 47

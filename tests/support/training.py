@@ -15,6 +15,7 @@ TINY = PolicyConfig(
     width=32,
     tracks=64,
     iterations=3,
+    evaluations=0,
     tune_iterations=0,
     tune_envs=16,
     tune_horizon=12,
@@ -32,7 +33,17 @@ PPO = TINY.changed({"iterations": 2})
 
 FLAGS = [
     word
-    for name in ("envs", "unroll", "minibatches", "width", "tracks", "iterations", "tune_iterations", "tune_envs")
+    for name in (
+        "envs",
+        "unroll",
+        "minibatches",
+        "width",
+        "tracks",
+        "iterations",
+        "tune_iterations",
+        "tune_envs",
+        "evaluations",
+    )
     for word in (f"--{name.replace('_', '-')}", str(getattr(PPO, name)))
 ]
 

@@ -11,12 +11,15 @@ import pytest
 
 import jaxanim
 from jaxanim import envs
+from jaxanim.control.character import MEMORY_SIZE
+from jaxanim.control.observation import observe
+from jaxanim.control.policy import PolicyNetwork
 from jaxanim.data.dataset import Dataset
 from jaxanim.formats.checkpoint import open_checkpoint
-from jaxanim.motion.body import UPPER
+from jaxanim.motion.body import FULL, UPPER
 from jaxanim.motion.figure import at_rest
 from jaxanim.runtime.sharding import Sharding
-from jaxanim.train.policy import ppo
+from jaxanim.train.policy import mirror, ppo
 from jaxanim.train.policy.training import policy_training
 from jaxanim.train.run import run
 
@@ -38,11 +41,9 @@ def push_right(step):
 
 def test_ppo_solves_a_probe_task_given_as_a_users_reward():
     spec = replace(envs.env_spec("recovery"), rewards={"probe": (1.0, push_right)})
-    config = TINY.model_copy(update={"iterations": 120, "discount": 0.0, "learning_rate": 0.01})
+    config = TINY.model_copy(update={"iterations": 120, "discount": 0.0, "learning_rate": 0.01, "residual": 0.0})
     state, env = jax.device_get(run(policy_training([(config, spec)], Sharding.of(1)))), spec.draw((5,), 64)
-    actions, _ = jax.vmap(lambda episode: state.learner.policy(env.observe(episode), episode.character.policy_memory))(
-        state.episodes
-    )
+    actions, _ = jax.vmap(lambda episode: state.learner.policy(*env.senses(episode)))(state.episodes)
     assert np.abs(actions[:, 0] - 1).mean() < 0.2
 
     with compilations() as compiled:
@@ -76,7 +77,9 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
 
 
 def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
-    (tmp_path / "tiny.yaml").write_text(json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9}))
+    (tmp_path / "tiny.yaml").write_text(
+        json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9, "posture": True})
+    )
     command = ["train", "policy", "--config", "tiny.yaml", "--devices", 1, "-o"]
     assert cli(*command, "first", "--seed", 1)[0] == cli(*command, "second", "--start", "first")[0] == 0
     first, second = (open_checkpoint("policy", tmp_path / name) for name in ("first", "second"))
@@ -110,3 +113,31 @@ def test_one_command_goes_from_recordings_to_a_policy_for_animate(cli, tmp_path,
     gaps = [np.abs(pose - episodes.pose[:, 0])[:, UPPER.effector_index].mean() for pose in (ideal, learned)]
     assert gaps[0] > 0.01
     assert gaps[1] < 0.6 * gaps[0], "the model must predict the real keypoints, not the projection"
+
+
+@pytest.mark.parametrize("body", [UPPER, FULL], ids=lambda body: body.name)
+def test_a_tied_policy_answers_a_mirrored_person_with_mirrored_torques(body, rng):
+    plain, mirrored = (mirror._senses(body, True, flag) for flag in (False, True))
+    seen = [jax.jit(jax.vmap(partial(observe, body)))(*senses) for senses in (plain, mirrored)]
+    np.testing.assert_allclose(mirror.of_observations(body, True)(seen[0]), seen[1], atol=1e-5)
+    network, memory = PolicyNetwork(body.dof, 16), jnp.zeros(MEMORY_SIZE)
+    shapes = jax.eval_shape(network.init, jax.random.key(0), seen[0][0], memory)["params"]
+    params = mirror.tied_policy(body, True, jax.tree.map(lambda leaf: rng.normal(0, 0.2, leaf.shape), shapes))
+    first, second = (network.apply({"params": params}, rows[0], memory)[0] for rows in seen)
+    np.testing.assert_allclose(body.mirror(np.asarray(first)), second, atol=1e-3)
+
+
+def test_a_run_is_scored_filmed_and_keeps_its_best_until_a_callback_stops_it(tmp_path):
+    calls, config = [], TINY.changed({"steps": 6 * 64 * 8, "evaluations": 3, "target_kl": 1.0})
+
+    def callback(steps, metrics, policy):
+        calls.append((steps, metrics))
+        return len(calls) == 4
+
+    jaxanim.train_policy(config, output=tmp_path, devices=1, callback=callback)
+    assert [steps for steps, _ in calls] == logged(tmp_path, "env_steps") == [512, 1024, 1536, 2048]
+    assert {"kl", "clip_fraction", "explained_variance", "validation/error"} < calls[1][1].keys()
+    assert calls[3][1]["learning_rate"] > 1.5 * calls[0][1]["learning_rate"]
+    assert open_checkpoint("policy", tmp_path / "best").label["score"] == min(logged(tmp_path, "validation/error_true"))
+    assert open_checkpoint("policy", tmp_path).label["step"] == 4
+    assert list((tmp_path / "videos").glob("*.mp4"))

@@ -137,3 +137,15 @@ def test_on_a_new_background_the_person_is_opaque_and_has_no_pale_outline(person
     assert (frames[..., :3].max(axis=-1) * (frames[..., 3] / 255)).max() < 50
     for frame in frames:
         assert frame[grow(binary_fill_holes(frame[..., 3] > 230), -3), 3].min() > 245
+
+
+@pytest.mark.parametrize("target", [(53, 525), (448, 3000), (5000, -900), (700, 100), (430, 340)])
+def test_the_body_comes_to_rest_wherever_the_target_is(person, target):
+    poses = animate(person, Reach(right=target), seconds=20, still=True).poses[90:]
+    assert np.linalg.norm(poses - poses[0], axis=-1).max() < 0.01 * person.marks.torso
+
+
+def test_an_idle_arm_swings_after_a_bump_and_settles(person):
+    video = animate(person, pushes=[Push(0.5, "chest", (300, 0))], seconds=4, still=True)
+    hand, head = (miss(video, name, joint(video, name)[15]) for name in ("left_wrist", "head"))
+    assert hand.max() > 0.3 * head.max() and hand[-1] < 0.03

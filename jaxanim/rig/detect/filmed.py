@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import find_objects, gaussian_filter1d, label
 
 from jaxanim.arrays import interpolate, singles
 from jaxanim.errors import InputError
@@ -21,6 +21,7 @@ _SMOOTHING_SECONDS = {"wrist": 0.015, "ankle": 0.03, "elbow": 0.03, "knee": 0.04
 """Against the detector's jitter."""
 _TRUNK_SECONDS, _JUMPING_SECONDS = 0.08, 0.04
 """For joints that are not listed; and the most for any if the legs count, or the pelvis would lag behind them."""
+_TURNING_SECONDS, _SEEN_AS_A_BACK = 0.3, 0.1
 _CUT, _RECENT = (0.6, 0.22), 8
 """Between two frames: the neck's move in torso lengths, and the logarithm of the torso's growth. And some frames."""
 _LONGEST_GAP_SECONDS, _LONGEST_END_SECONDS = 0.7, 0.1
@@ -80,6 +81,18 @@ def shots(necks: Float[np.ndarray, "frame 2"], sizes: Float[np.ndarray, "frame"]
     return np.split(np.arange(len(sizes)), 1 + np.flatnonzero((jumps[0] > _CUT[0]) | (jumps[1] > _CUT[1])))
 
 
+def _unswapped(
+    body: Body, points: Float[np.ndarray, "frame joint 3"], faceless: Bool[np.ndarray, "frame"], period: float
+) -> Float[np.ndarray, "frame joint 3"]:
+    """The detector often takes a back for a front, and so left for right. A back stays one until the face returns."""
+    left, right = body.limb_joints[:2, 0]
+    away = points[:, left, 0] < points[:, right, 0]
+    truly = gaussian_filter1d(1.0 * away, _TURNING_SECONDS / period, mode="nearest") > 0.5
+    for (run,) in find_objects(label(faceless)[0]) if not faceless.all() else ():
+        truly[run] |= away[run].mean() > _SEEN_AS_A_BACK
+    return np.where((away != truly)[:, None, None], points[:, np.append(0, body.mirror_bones + 1)], points)
+
+
 def _steady(body: Body, points: Float[np.ndarray, "frame joint 3"], hips_shown: bool, period: float) -> np.ndarray:
     """Of one shot."""
     neck = body.joints.index("neck")
@@ -111,7 +124,9 @@ def filmed(body: Body, timed: Iterable[tuple[float, Picture]]) -> Film:
         what = "from head to ankles" if body.grounded.any() else "from head to hips"
         raise InputError(f"Fewer than two frames show a person {what}. Use another video.")
     times, points, hands, faces, hips, sizes = (np.array(column)[kept] for column in zip(*rows, strict=True))
+    period = float(np.median(np.diff(times)))
+    points = _unswapped(body, points, np.isnan(faces[:, 0, 0]), period)
     for shot in shots(points[:, body.joints.index("neck"), :2], sizes):
-        points[shot] = _steady(body, points[shot], bool(hips[shot].mean() >= 0.5), float(np.median(np.diff(times))))
+        points[shot] = _steady(body, points[shot], bool(hips[shot].mean() >= 0.5), period)
         hands[shot] = _plausible(hands[shot])
     return Film(times, points, hands, faces, time)

@@ -223,7 +223,9 @@ def iterate(
     normaliser, seen = learner.policy.normaliser, jax.vmap(env.observe)(episodes)
     last = jax.vmap(lambda episode, row: learner.value(*_critic_input(hyper, episode, normaliser(row))))(episodes, seen)
     values, ends = jnp.concatenate([samples.value, last[None]]), (results.fell, results.timed_out)
-    of_part = jax.vmap(lambda *part: advantages(*part, *ends, hyper.discount, hyper.gae_lambda), -1, -1)
+    of_part = jax.vmap(
+        lambda rewards, values: advantages(rewards, values, *ends, hyper.discount, hyper.gae_lambda), -1, -1
+    )
     # An episode's first step has no last reward, so no fair baseline.
     advantage = of_part(results.parts, values) * samples.persisting.any(axis=(-1, -2))[..., None]
     rate = hyper.learning_rate * learner.adaptation

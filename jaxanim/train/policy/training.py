@@ -173,7 +173,7 @@ def configured(spec: EnvSpec, config: PolicyConfig) -> EnvSpec:
 
 def earlier_settings(run: Path) -> PolicyConfig | None:
     """Those of a run from before PPO's defaults changed, which it resumes with."""
-    stored = open_checkpoint("policy", run).label["config"] if steps_of(run) else {"steps": 0}
+    stored: dict[str, Any] = open_checkpoint("policy", run).label["config"] if steps_of(run) else {"steps": 0}
     if "steps" in stored:
         return None
     weights = {name: weight for name, weight in stored["reward"].items() if name in TERMS}
