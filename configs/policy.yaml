@@ -4,9 +4,5 @@ posture: true
 reward: {task: 2.8, posture: 1.2, upright: 0.6, control: 0.006, imitate: 0.9, smooth: 0.3, steady: 2, anatomy: 2}
 width: 160
 steps: 5000000
-optimiser: muon
-learning_rate: 2.0e-3
-x_angles: 1
 tune_iterations: 900
 tune_envs: 64
-tune_learning_rate: 1.5e-3

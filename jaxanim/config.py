@@ -249,7 +249,7 @@ class PolicyConfig(Settings):
     """Steps of each environment in one PPO iteration."""
     epochs: Count = 2
     minibatches: Count = 4
-    learning_rate: Rate = 6e-4
+    learning_rate: Rate = 2e-3
     final_rate: Share = 0.05
     """The share of it that is left at the end; 1 keeps it."""
     target_kl: Weight = 0.0
@@ -270,13 +270,9 @@ class PolicyConfig(Settings):
     residual: Share = 1.0
     """The share of the running mean of its actions that a new policy adds to each."""
     depth_loss: Weight = 1.0
-    """It teaches the recurrent state each bone's depth."""
-    x_batches: Rate = 50
-    x_angles: Weight = 0
-    x_priv: Weight = 1
-    x_trunk: Rate = 0.7
-    optimiser: Literal["muon", "adam"] = "adam"
-    """PPO's."""
+    """It teaches the recurrent state each bone's depth and the arms' angles."""
+    optimiser: Literal["muon", "adam"] = "muon"
+    """PPO's. Adam wants about half the rate."""
     precision: Precision = "float32"
     """Of the matrix products in PPO's updates."""
     tune_iterations: Natural = 150
@@ -285,7 +281,7 @@ class PolicyConfig(Settings):
     """In each of those iterations."""
     tune_envs: Count = 48
     tune_horizon: Count = 32
-    tune_learning_rate: Rate = 3e-3
+    tune_learning_rate: Rate = 1.5e-3
     tune_damping: Share = 0.98
     """The share of the gradient that passes back through each step."""
     tune_noise: Weight = 0.02

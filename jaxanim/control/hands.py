@@ -22,6 +22,7 @@ _CHANGE_OVER, _ALIKE = 1 / 6, np.radians(25)
 """How far a change-over goes in a step, and how near the photo's a hand must be before it changes back."""
 _SHOWN, _FREED, _RETURN = 0.6, 0.3, 0.8
 """Of a change-over, when the drawn hand is opaque and when it may move; and of the swap's distance, to change back."""
+_AIMING_COSINES, _UNDER_WAY = (0.85, 0.0), (0.45, 0.7)
 _LAG = 3.0
 """How far the fingers trail for each torso length that the wrist moves in a step."""
 _BEARINGS, _PRONATIONS = np.radians([-90, 0, 90, 165, 215, 270]), np.radians([180, 125, 35, 10, -25, -180])
@@ -101,6 +102,9 @@ def at_ease(along: Float[Values, "3"], flat: Values = 0.0) -> Float[Values, "3"]
 
 def _free_turn(photo: PhotoHand, arm: Arm, cue: HandCue) -> Rotation:
     along, gap = carrying(arm.forearm), jnp.append(cue.aim - arm.wrist, 0)
+    # On its way, a finger does not bend the wrist double to aim.
+    astray = smoothstep(*_AIMING_COSINES, along @ normalised(gap)) * smoothstep(*_UNDER_WAY, length(gap))
+    gap = length(gap) * normalised(normalised(gap) + 2 * astray * along * np.array([1, 1, 0]))
     along = jnp.where(
         cue.thumb_up, normalised(along * _LEVELLING + _LEVEL_BIAS * smoothstep(-0.6, -0.3, along[0])), along
     )

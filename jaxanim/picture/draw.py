@@ -7,16 +7,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import UInt8
+from jaxtyping import Array, UInt8
 
 from jaxanim.formats.checkpoint import kind_of
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.hand_generator import HandGenerator
-from jaxanim.picture.pixels import Planes, pack, unpack
+from jaxanim.picture.pixels import Planes, in_tiles, lookup, nearest, pack, unpack
 from jaxanim.picture.repair import repair
-from jaxanim.picture.rig import OUTLINE, Pose, Rig, by_owner, coverage, unrest
+from jaxanim.picture.rig import INVENTED, OUTLINE, Pose, Rig, coverage, unrest
 from jaxanim.picture.warp import warp
 from jaxanim.runtime.devices import on_cpu
+
+_RESTORED = (0.02, 0.06)
+"""Over these torso lengths of a bone's motion, what was restored about it fades."""
 
 
 class Generators(struct.PyTreeNode):
@@ -39,19 +42,33 @@ class Generators(struct.PyTreeNode):
         return None if self.body is None or self.body.plate is None else np.asarray(self.body.plate)
 
 
+def _restored(share: Array, now: Array, photo: Array, rest: Array) -> Array:
+    """It never passes the photo's own value, as it would where an edge is a pixel out."""
+    return jnp.clip(now + share * (photo - rest), jnp.minimum(now, photo), jnp.maximum(now, photo))
+
+
 def layers(rig: Rig, generator: HandGenerator | None, pose: Pose) -> Planes:
-    """The warp, with the photo restored wherever nothing has moved: cutting alters edges, and this undoes it."""
-    canvas, matte = warp(rig, generator, pose)
-    # What is restored stays where it was, so it must be gone before it shows as a ghost. A limb hides more under it.
-    gone = np.where(np.isin(np.arange(len(pose.keypoints)), rig.body.limb_joints[:, 1:]), 0.05, 0.018)
-    still = (1 - by_owner(rig, unrest(rig, pose, 0.004, gone))) * (1 - coverage(canvas)[1])
-    (*colour, covered), rest = unpack(canvas), unpack(rig.rest)
-    colours = zip(colour, unpack(rig.photo), rest, strict=False)
-    words = pack([*(now + still * (photo - then) for now, photo, then in colours), covered])
-    if matte is None or rig.parts is None:
-        return Planes(words)
-    opacity, part, *_ = unpack(matte)
-    return Planes(words, pack([opacity + still * (rig.parts[OUTLINE] - rest[3]), part]))
+    """The warp, with the photo restored wherever little has moved: cutting alters edges, and this undoes it."""
+    rig, pose = jax.tree.map(jnp.asarray, (rig, pose))
+    stillness, moves = 1 - unrest(rig, pose, *_RESTORED), pose.keypoints - rig.keypoints
+    table = jnp.column_stack([stillness, (moves + moves[np.append(0, rig.body.parents)]) / 2]).T
+
+    def restore(tile: Planes, x: Array, y: Array) -> Planes:
+        owner = (nearest(rig.photo[None], 0, x, y) >> 24) & (INVENTED - 1)
+        still, across, down = (row.at[owner].get(mode="promise_in_bounds") for row in table)
+        # What is restored goes with its bone, or the least sway would show it as a ghost.
+        still, places = still * (1 - coverage(tile.words)[1]), (x - across, y - down)
+        (*colour, covered), photo, rest = (
+            unpack(tile.words),
+            *(lookup(plane[None], 0, *places) for plane in (rig.photo, rig.rest)),
+        )
+        words = pack([*map(partial(_restored, still), colour, photo, rest), covered])
+        if tile.matte is None or rig.parts is None:
+            return Planes(words)
+        opacity, part, *_ = unpack(tile.matte)
+        return Planes(words, pack([_restored(still, opacity, lookup(rig.parts, OUTLINE, *places)[0], rest[3]), part]))
+
+    return in_tiles(warp(rig, generator, pose), restore, lambda *_: jnp.asarray(rig.restored))
 
 
 def draw_frame(rig: Rig, generators: Generators, pose: Pose) -> Planes:

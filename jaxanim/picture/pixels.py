@@ -19,6 +19,8 @@ Channels = list[Array]
 """Four arrays of values from 0 to 255."""
 Shader = Callable[[Array, Array, Array], tuple[Array, Array, Array | int]]
 """From the x and y of some pixels and their present words: their new words, and the opacity and part that were laid."""
+Reaches = Callable[[Array, Array, float], Array]
+"""From the x and y of some points and a margin: whether anything that near each may change."""
 
 
 class Planes(NamedTuple):
@@ -68,7 +70,7 @@ def lookup(textures: UInt32[AnyArray, "layer side side"], layer: Int[Array, ""] 
     return [mix(mix(a, b, right), mix(c, d, right), down) for a, b, c, d in zip(*corners, strict=True)]
 
 
-def nearest(planes: UInt8[AnyArray, "layer side side"], layer: int, x: Array, y: Array) -> Array:
+def nearest(planes: UInt32[AnyArray, "layer side side"], layer: int, x: Array, y: Array) -> Array:
     side = planes.shape[-1]
     column, row = (jnp.clip(value + 0.5, 0, side - 1).astype(jnp.int32) for value in (x, y))
     return (
@@ -87,14 +89,15 @@ def grid(side: int) -> tuple[Array, Array]:
     return columns, rows
 
 
-def paint(canvas: Planes, shader: Shader, reaches: Callable[[Array, Array, float], Array]) -> Planes:
-    """Shade the canvas. `reaches(x, y, margin)` says whether the shader may alter anything that near a point.
+def paint(canvas: Planes, shader: Shader, reaches: Reaches) -> Planes:
+    return in_tiles(canvas, lambda tile, x, y: tile.shaded(shader, x, y), reaches)
 
-    A CPU visits only those tiles. An accelerator is faster shading every pixel at once, with the same result.
-    """
+
+def in_tiles(canvas: Planes, change: Callable[[Planes, Array, Array], Planes], reaches: Reaches) -> Planes:
+    """A CPU visits only the tiles that are reached. An accelerator does all pixels at once, with the same result."""
     side = len(canvas.words)
     if not on_cpu():
-        return canvas.shaded(shader, *grid(side))
+        return change(canvas, *grid(side))
     centres = [(axis + 0.5) * TILE - 0.5 for axis in grid(side // TILE)]
     wanted = reaches(centres[0], centres[1], TILE / 2**0.5).ravel()
     tiles = jnp.flatnonzero(wanted, size=wanted.size)
@@ -103,7 +106,7 @@ def paint(canvas: Planes, shader: Shader, reaches: Callable[[Array, Array, float
     def visit(number: Array, canvas: Planes) -> Planes:
         corner = top, left = [TILE * index for index in jnp.divmod(tiles[number], side // TILE)]
         tile = jax.tree.map(lambda plane: jax.lax.dynamic_slice(plane, corner, (TILE, TILE)), canvas)
-        tile = tile.shaded(shader, x + left, y + top)
+        tile = change(tile, x + left, y + top)
         return jax.tree.map(lambda plane, new: jax.lax.dynamic_update_slice(plane, new, corner), canvas, tile)
 
     return jax.lax.fori_loop(0, wanted.sum(), visit, canvas)

@@ -5,12 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
+from scipy.ndimage import binary_dilation
 
 from jaxanim.arrays import AnyArray, length, smoothstep, total
 from jaxanim.motion.body import Body
 from jaxanim.motion.expression import Expression, carried_swing
 from jaxanim.picture.capsules import Skin
-from jaxanim.picture.pixels import Channels, pack, pack_pixels
+from jaxanim.picture.pixels import TILE, Channels, pack, pack_pixels
 
 INVENTED = 128
 _HAND_TORSOS, _HEAD_TORSOS = 0.3, 0.15
@@ -66,13 +67,19 @@ class Rig(struct.PyTreeNode):
 
     `with_rest` sets it. Until then it is the photo, so that the layers are drawn as they are.
     """
-    parts: UInt8[AnyArray, "*batch 3 side side"] | None = None
+    restored: Bool[AnyArray, "*batch tile tile"]
+    """The tiles in or beside which those two differ."""
+    parts: UInt32[AnyArray, "*batch 3 side side"] | None = None
     """If a matte is wanted: the parts that the trunk's layer and the head's show, and the photo's own matte."""
 
 
 def with_rest(rig: Rig, window: UInt8[np.ndarray, "side side 3"], matte: np.ndarray | None = None) -> Rig:
     """`window` and its `matte` are this rig, fresh from `assemble`, drawn in the photo's pose."""
-    return rig.replace(rest=pack_pixels(window, np.zeros(window.shape[:2]) if matte is None else matte[..., 0]))
+    rest = pack_pixels(window, np.zeros(window.shape[:2]) if matte is None else matte[..., 0])
+    differs = (rest ^ rig.photo) << 8 > 0
+    differs |= False if rig.parts is None else rest >> 24 != rig.parts[OUTLINE]
+    tiles = np.asarray(differs).reshape(-1, TILE, len(rest) // TILE, TILE).any(axis=(1, 3))
+    return rig.replace(rest=rest, restored=binary_dilation(tiles, np.ones((3, 3))))
 
 
 def plain_pose(rig: Rig, keypoints: Float[AnyArray, "joint 2"], depth: Float[AnyArray, "joint"]) -> Pose:

@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Float, Int, UInt8, UInt32
 
 from jaxanim.arrays import singles, stack
 from jaxanim.motion.face import POINTS
 from jaxanim.picture.capsules import Skin
-from jaxanim.picture.pixels import pack_pixels
+from jaxanim.picture.pixels import TILE, pack_pixels
 from jaxanim.picture.rig import FIRST_PIECE, HEAD, INVENTED, TRUNK, Rig
 from jaxanim.rig.cut.cutout import Cutout
 from jaxanim.rig.cut.layer import Layer
@@ -75,7 +75,7 @@ def _extent(layer: Layer) -> Float[np.ndarray, "2 2"]:
 
 def parts_in_window(
     cutout: Cutout, from_photo: Transform, side: int, outline: Field
-) -> UInt8[np.ndarray, "3 side side"]:
+) -> UInt32[np.ndarray, "3 side side"]:
     """For `Rig.parts`. `from_photo` leads to the window, in which `outline` is the person's matte."""
     assert cutout.marks.parsing
     parts, to_window = cutout.marks.parsing.parts, cutout.from_photo.inverse.then(from_photo)
@@ -84,7 +84,7 @@ def parts_in_window(
     trunk = np.where(cutout.claims[TRUNK] & (parts == Part.CARRIED), parts, trunk)
     head = spread(np.where(np.isin(parts, (Part.FACE, Part.HAIR)), parts, 0), everywhere).clip(Part.FACE)
     planes = [to_window.relabel(plane.astype(np.uint8), (side, side)) for plane in (trunk, head)]
-    return np.stack([*planes, np.round(255 * outline).astype(np.uint8)])
+    return np.stack([*planes, np.round(255 * outline)]).astype(np.uint32)
 
 
 def assemble(
@@ -148,4 +148,5 @@ def assemble(
         background=pack_pixels(colours(cutout.background, origins[0], backdrop), np.zeros((side, side))),
         photo=photo,
         rest=photo,
+        restored=np.zeros((side // TILE,) * 2, bool),
     )

@@ -174,7 +174,8 @@ class Rest:
         if not self.limbs:
             stand_up(plan, now, end - now)
         pace = (self.seconds, self.seconds) if self.seconds else USUAL_PACE
-        plan.steer(now, dict.fromkeys(names, curve_through(np.zeros((1, 3)))), "offset", pace=pace)
+        middles = [plan.body.joints[plan.body.parents[plan.body.joints.index(name) - 1]] for name in names]
+        plan.steer(now, dict.fromkeys([*names, *middles], curve_through(np.zeros((1, 3)))), "offset", pace=pace)
         plan.resting |= {side: end for side in (0, 1) if plan.body.effectors[side] in names}
 
 

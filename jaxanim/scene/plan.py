@@ -184,6 +184,7 @@ class Plan:
         """Wrists that have come to rest hang from their shoulders again."""
         for wrist in (wrist for wrist, since in self.resting.items() if since <= time):
             self._loose[self._step(time) :, wrist] = True
+            list(self.posture.values())[wrist].set(self.moment(time), None)
 
     def glance(self, time: float, effectors: Container[str]) -> None:
         """Towards where those of them that are wrists have just been sent."""

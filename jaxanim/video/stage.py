@@ -96,7 +96,7 @@ class Stage:
         if matted:
             outline = to_window.resample(matte, (side, side))
             parts = assemble.parts_in_window(cutout, canvas.from_photo.then(to_window), side, outline)
-            rig = rig.replace(parts=parts, rest=np.asarray(rig.rest) & 0xFFFFFF | parts[-1].astype(np.uint32) << 24)
+            rig = rig.replace(parts=parts)
         self.rig = rig.replace(depth=actor.portrait.depth)
         self.actor = actor.replace(keypoints=rig.keypoints, torso=singles(actor.torso * scale), rig=self.rig)
 

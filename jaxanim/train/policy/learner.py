@@ -18,7 +18,8 @@ from jaxanim.motion.body import Body
 from jaxanim.train.optimise import OPTIMISERS
 from jaxanim.train.policy import mirror
 
-_LARGEST_ANGLE, _LARGEST_SPEED, _DEPTH_SCALE = 4.0, 15.0, 1.4
+_LARGEST_ANGLE, _LARGEST_SPEED, _DEPTH_SCALE, _ANGLE_SCALE = 4.0, 15.0, 1.4, 3.0
+_ERROR_SCALE = 0.1
 
 
 class Critic(nn.Module):
@@ -48,21 +49,20 @@ def hidden_state(episode: Episode) -> Float[Array, "feature"]:
     )
 
 
-def bone_depths(env: Env, episode: Episode) -> Float[Array, "bone"]:
+def unseen_pose(env: Env, episode: Episode) -> Float[Array, "known"]:
+    """Each bone's depth, then the arms' angles, left and right in turn."""
     depth = take(env.tracks.figure.camera, episode.track).view(episode.character.state.memory.points)[:, 2]
     body = env.dynamics.body
     arms = np.flatnonzero(body.limbs[:2].any(axis=0)).reshape(2, -1).T.ravel()
-    angles = jnp.tanh((episode.character.state.memory.angles - body.of_hinges("span").mean(axis=1))[arms] / 3)
+    angles = jnp.tanh(
+        (episode.character.state.memory.angles - body.of_hinges("span").mean(axis=1))[arms] / _ANGLE_SCALE
+    )
     return jax.lax.stop_gradient(flat(_DEPTH_SCALE * (depth[1:] - depth[body.parents]), angles))
 
 
-def depth_error(memory: Float[Array, "memory"], depths: Float[Array, "bone"], x=1.0) -> Float[Array, ""]:
-    """How far the first values of the policy's memory are from each bone's true depth. Reward teaches that slower."""
-    return (
-        length((memory[: len(depths)] - depths)[:, None], floor=0.02)
-        @ jnp.where(np.arange(len(depths)) < len(depths) - 8, 1, x)
-        / (len(depths) - 8)
-    )
+def depth_error(memory: Float[Array, "memory"], depths: Float[Array, "known"]) -> Float[Array, ""]:
+    """How far the first values of the policy's memory are from `unseen_pose`. Reward teaches that slower."""
+    return length((memory[: len(depths)] - depths)[:, None], floor=0.02).sum() * _ERROR_SCALE
 
 
 class Symmetry(struct.PyTreeNode):

@@ -14,11 +14,12 @@ from jaxanim.envs.env import Env, Episode, StepResult
 from jaxanim.motion.body import Body
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.train.optimise import OPTIMISERS, descend
-from jaxanim.train.policy.learner import Learner, bone_depths, depth_error, hidden_state
+from jaxanim.train.policy.learner import Learner, depth_error, hidden_state, unseen_pose
 from jaxanim.train.run import Metrics
 
 _GROUPS = 64
 """Samples are shuffled within this many groups of environments, so none crosses between devices, however many."""
+_TRUNK_NOISE = 0.7
 _GEOMETRIC_MEAN = 0.53
 """Of the sizes of standard normal values."""
 _KL_BAND, _KL_STEP, _ADAPTATIONS = 1.5, 1.2, (0.01, 20.0)
@@ -44,10 +45,8 @@ class Hyperparameters(struct.PyTreeNode):
     advantage_clip: float
     limb_credit: float
     depth_loss: float
-    x_batches: float
-    x_priv: float
-    x_angles: float
-    x_trunk: float
+    recall: float
+    """Iterations, of the normaliser."""
 
 
 class Samples(struct.PyTreeNode):
@@ -56,7 +55,7 @@ class Samples(struct.PyTreeNode):
     memory: Float[AnyArray, "*batch memory"]
     """PPO takes this as given; only fine-tuning follows gradients through it."""
     persisting: Float[Array, "*batch term part"]
-    depths: Float[Array, "*batch bone"]
+    depths: Float[Array, "*batch known"]
     action: Float[Array, "*batch dof"]
     """The network's part of it."""
     log_prob: Float[Array, "*batch part"]
@@ -69,9 +68,7 @@ def _log_prob(body: Body, noise: Float[Array, "dof"], log_std: Float[AnyArray, "
 
 def _critic_input(hyper: Hyperparameters, episode: Episode, observation: Array) -> tuple[Array, Array]:
     """And what each term would be worth if it stayed as it last was."""
-    return flat(observation, hyper.x_priv * hidden_state(episode)), episode.earned / jnp.maximum(
-        1 - hyper.discount, 0.01
-    )
+    return flat(observation, hidden_state(episode)), episode.earned / jnp.maximum(1 - hyper.discount, 0.01)
 
 
 def collect(
@@ -85,7 +82,7 @@ def collect(
         action += jnp.exp(policy.log_std) * noise
         seen, persisting = _critic_input(hyper, episode, observation)
         judged = _log_prob(body, noise, policy.log_std), learner.value(seen, persisting)
-        sample = Samples(seen, character.policy_memory, persisting, bone_depths(env, episode), action, *judged)
+        sample = Samples(seen, character.policy_memory, persisting, unseen_pose(env, episode), action, *judged)
         action += policy.residual * character.mean_action
         episode, result = env.step_or_reset(episode.with_policy_memory(written), action, track)
         return episode, (sample, result)
@@ -142,7 +139,7 @@ def _losses(
         mean, written = policy.decide(sample.seen[: len(policy.normaliser.mean)], sample.memory)
         noise = (sample.action - mean) * jnp.exp(-policy.log_std)
         return _log_prob(learner.symmetry.body, noise, policy.log_std) - sample.log_prob, depth_error(
-            written, sample.depths, hyper.x_angles
+            written, sample.depths
         )
 
     log_ratio, depth = jax.vmap(reconsidered)(batch)
@@ -202,9 +199,9 @@ def summarise(results: StepResult) -> Metrics:
     return terms | {"reward/total": results.reward.mean(), "falls": results.fell.mean()}
 
 
-def with_noise(learner: Learner, noise: float | AnyArray, trunk: float | AnyArray) -> Learner:
+def with_noise(learner: Learner, noise: float | AnyArray) -> Learner:
     """The trunk's motors are so strong that they get less."""
-    shares = jnp.where(learner.symmetry.body.limbs.any(axis=0), 1, trunk)
+    shares = jnp.where(learner.symmetry.body.limbs.any(axis=0), 1, _TRUNK_NOISE)
     log_std = jnp.where(noise > 0, jnp.log(noise * shares), learner.policy.log_std)
     return learner.replace(policy=learner.policy.replace(log_std=log_std))
 
@@ -218,7 +215,7 @@ def _adapted(learner: Learner, hyper: Hyperparameters, kl: Array) -> Learner:
 def iterate(
     env: Env, hyper: Hyperparameters, learner: Learner, episodes: Episode, key: PRNGKeyArray
 ) -> tuple[Learner, Episode, Metrics]:
-    (act_key, shuffle_key), learner = jax.random.split(key), with_noise(learner, hyper.noise, hyper.x_trunk)
+    (act_key, shuffle_key), learner = jax.random.split(key), with_noise(learner, hyper.noise)
     episodes, (samples, results) = collect(env, hyper, learner, hyper.sharding.split(episodes), act_key)
     normaliser, seen = learner.policy.normaliser, jax.vmap(env.observe)(episodes)
     last = jax.vmap(lambda episode, row: learner.value(*_critic_input(hyper, episode, normaliser(row))))(episodes, seen)
@@ -230,7 +227,7 @@ def iterate(
     advantage = of_part(results.parts, values) * samples.persisting.any(axis=(-1, -2))[..., None]
     rate = hyper.learning_rate * learner.adaptation
     learner, losses = improve(learner, hyper, samples, advantage, shuffle_key)
-    policy = learner.policy.replace(normaliser=normaliser.updated(learner.symmetry.with_images(seen), hyper.x_batches))
+    policy = learner.policy.replace(normaliser=normaliser.updated(learner.symmetry.with_images(seen), hyper.recall))
     explained = 1 - advantage.sum(axis=-1).var() / ((samples.value + advantage).sum(axis=-1).var() + 1e-8)
     metrics = {"spread": jnp.exp(policy.log_std).mean(), "explained_variance": explained, "learning_rate": rate}
     return (

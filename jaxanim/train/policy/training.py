@@ -55,11 +55,8 @@ _TRACED |= {
     "tune_noise",
     "tune_rest",
     "tune_ease",
-    "x_batches",
-    "x_priv",
-    "x_angles",
-    "x_trunk",
 }
+_RECALL = 50.0
 Callback = Callable[[int, dict[str, float], Policy], object]
 """After each iteration: the environment steps so far, the metrics and the policy."""
 
@@ -90,12 +87,15 @@ def shape_of(config: PolicyConfig) -> str:
     return config.model_dump_json(exclude=_TRACED)
 
 
-def ppo_hyperparameters(config: PolicyConfig, sharding: Sharding, progress: float = 0.0) -> ppo.Hyperparameters:
+def ppo_hyperparameters(
+    config: PolicyConfig, sharding: Sharding, progress: float = 0.0, fresh: bool = True
+) -> ppo.Hyperparameters:
+    """A policy that is not `fresh` keeps the scale of its observations."""
     rate = config.learning_rate * (1 if config.target_kl else 1 - (1 - config.final_rate) * progress)
     noise = (
         config.noise * (config.final_noise / config.noise) ** progress * (not (config.learn_noise or config.entropy))
     )
-    scheduled = {"sharding": sharding, "learning_rate": rate, "noise": noise}
+    scheduled = {"sharding": sharding, "learning_rate": rate, "noise": noise, "recall": _RECALL if fresh else np.inf}
     names = (field.name for field in fields(ppo.Hyperparameters) if field.name not in scheduled)
     return ppo.Hyperparameters(**{name: getattr(config, name) for name in names} | scheduled)
 
@@ -117,7 +117,7 @@ def new_run(env: Env, config: PolicyConfig) -> Run:
     """Nothing is known of the symmetry of a user's reward terms."""
     tied = config.mirror and all(TERMS.get(name) is term for name, term in env.terms)
     run = _blank_run(env, config.seed, config.width, config.envs, config.tune_envs, config.optimiser, tied)
-    learner = ppo.with_noise(run.learner, config.noise if config.ppo_iterations else config.final_noise, config.x_trunk)
+    learner = ppo.with_noise(run.learner, config.noise if config.ppo_iterations else config.final_noise)
     return run.replace(learner=learner.replace(policy=learner.policy.replace(residual=singles(config.residual))))
 
 
@@ -231,7 +231,9 @@ def policy_training(
     def advance(run: Run, step: int) -> tuple[Run, Metrics]:
         moment = _together([Moment(config.seed, step, step == tracks_from(step)) for config in configs])
         if step < iterations:
-            hyper = _together([ppo_hyperparameters(config, sharding, step / iterations) for config in configs])
+            hyper = _together(
+                [ppo_hyperparameters(config, sharding, step / iterations, start is None) for config in configs]
+            )
             run, metrics = iterate(by_ppo, env_at(step), hyper, moment, run)
         else:
             hyper = _together([_tune_hyperparameters(config, sharding, step - iterations) for config in configs])

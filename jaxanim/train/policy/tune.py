@@ -18,7 +18,7 @@ from jaxanim.envs.tracks import TRACK_STEPS
 from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.runtime.sharding import AXIS, Sharding
 from jaxanim.train.optimise import MUON, descend
-from jaxanim.train.policy.learner import Learner, bone_depths, depth_error
+from jaxanim.train.policy.learner import Learner, depth_error, unseen_pose
 from jaxanim.train.policy.ppo import summarise
 from jaxanim.train.run import Metrics
 
@@ -96,7 +96,7 @@ def _gradients(
     def act(policy: Policy, episode: Episode, noise: Array, track: Array) -> tuple[Episode, StepResult]:
         action, memory = policy(*env.senses(episode))
         after, result = env.step(episode.with_policy_memory(memory), action + hyper.noise * noise)
-        notes, unrest = depth_error(memory, bone_depths(env, episode)), _unrest(env, episode, after)
+        notes, unrest = depth_error(memory, unseen_pose(env, episode)), _unrest(env, episode, after)
         stiffness = _stiffness(env, episode, action)
         costs = _DEPTH_WEIGHT * env.weights.get("task", 0) * notes + hyper.rest * unrest + hyper.ease * stiffness
         terms = result.terms | {"notes": -notes, "rest": -unrest, "ease": -stiffness}
