@@ -6,3 +6,4 @@ width: 160
 steps: 5000000
 tune_iterations: 900
 tune_envs: 64
+evaluations: 40

@@ -10,3 +10,12 @@ tune_iterations: 250
 tune_envs: 1024
 tune_horizon: 24
 tune_learning_rate: 2.0e-3
+unroll: 12
+minibatches: 12
+discount: 0.88
+gae_lambda: 0.75
+final_rate: 0.1
+mirror: false
+learn_noise: true
+limb_credit: 0
+residual: 0

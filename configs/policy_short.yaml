@@ -1,3 +1,3 @@
-# A two-minute policy, for comparing seeds and variants.
-iterations: 30
-tune_iterations: 80
+# A three-minute policy, for comparing seeds and variants.
+steps: 2000000
+tune_iterations: 60

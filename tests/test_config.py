@@ -1,6 +1,6 @@
 import pytest
 
-from jaxanim.config import DynamicsConfig, GeneratorConfig, ParserConfig, PolicyConfig
+from jaxanim.config import DynamicsConfig, GeneratorConfig, HandsConfig, ParserConfig, PolicyConfig
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 
@@ -14,6 +14,7 @@ from support.common import ROOT
         ("dynamics_full", DynamicsConfig),
         ("policy", PolicyConfig),
         ("policy_full_finish", PolicyConfig),
+        ("hands", HandsConfig),
         ("generator", GeneratorConfig),
         ("parser", ParserConfig),
     ],

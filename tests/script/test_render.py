@@ -225,7 +225,7 @@ def test_a_48_megapixel_photo_works_and_leaves_its_metadata_behind(cli, tmp_path
 def test_the_commands_in_the_docs_run(cli, tmp_path, person, whole_person, page):
     """Shortened, and at a small size."""
     (tmp_path / "photos").mkdir()
-    for name in ("photo.jpg", "beach.jpg", "photos/a.jpg"):
+    for name in ("photo.jpg", "beach.jpg", "slide.png", "photos/a.jpg"):
         shutil.copy(EXAMPLE_PHOTO, tmp_path / name)
     whole_person.save(tmp_path / "standing.jpg")
     (tmp_path / "dance.bvh").write_text(bvh())
@@ -236,6 +236,7 @@ def test_the_commands_in_the_docs_run(cli, tmp_path, person, whole_person, page)
     lines = re.findall(r"^(?:scripts/run )?jaxanim ((?:animate|render|rig) .*)", text, re.M)
     assert len(lines) > 1
     for words in (shlex.split(line, comments=True) for line in lines):
-        shorter = ["--size", 256, "--seconds", 2.1 if "--push" in words else 0.3] * (words[0] == "animate")
+        seconds = 2.1 if "--push" in words else 1 if "--loop" in words else 0.3
+        shorter = (["--seconds", seconds] + ["--size", 256] * ("--canvas" not in words)) * (words[0] == "animate")
         assert cli(*words, *shorter)[0] == 0, words
         assert "-o" not in words or (tmp_path / words[words.index("-o") + 1]).exists()
