@@ -71,7 +71,7 @@ def settled(values: Float[AnyArray, "*shape"]) -> Float[Array, "*shape"]:
     return jnp.divide(values, 1 + 0 * values)
 
 
-def flat(*parts: AnyArray) -> Float[Array, "feature"]:
+def flat(*parts: AnyArray | np.generic) -> Float[Array, "feature"]:
     return jnp.concatenate([jnp.ravel(part) for part in parts])
 
 

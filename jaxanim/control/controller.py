@@ -65,6 +65,12 @@ def _of_one_argument(function: Callable) -> Partial:
     return Partial(lambda observation: function(observation))
 
 
+def _with_weights_as_arguments(function: Callable, blank: Float[np.ndarray, "feature"]) -> Partial:
+    """Arrays that it closes over may be tied to one device, and a video uses them all."""
+    traced = jax.make_jaxpr(lambda seen: jnp.asarray(function(seen)))(blank)
+    return Partial(lambda held, seen: jax.core.eval_jaxpr(traced.jaxpr, held, seen)[0], jax.device_get(traced.consts))
+
+
 def own_policy(function: Callable, body: Body) -> OwnPolicy:
     """It may also be Brax's kind, from an observation and a key to an action and extras; or work on NumPy's arrays."""
     plain, action, faults = _of_one_argument(function), jax.ShapeDtypeStruct((body.dof,), np.float32), []
@@ -77,7 +83,8 @@ def own_policy(function: Callable, body: Body) -> OwnPolicy:
         try:
             with jax.numpy_rank_promotion("allow"):
                 try:
-                    shape, used = jax.eval_shape(lambda seen: jnp.asarray(plain(seen)), blank).shape, plain
+                    shape = jax.eval_shape(lambda seen: jnp.asarray(plain(seen)), blank).shape
+                    used = plain if plain is function else _with_weights_as_arguments(plain, blank)
                 except _NEEDS_VALUES:
                     shape, used = np.shape(plain(blank)), Partial(on_host)
         except Exception as error:  # whatever the user's function raises

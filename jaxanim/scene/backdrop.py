@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from jaxtyping import Shaped
 from PIL import Image, ImageOps
 
 from jaxanim.errors import InputError
@@ -46,7 +47,7 @@ def size_of(background: str) -> tuple[int, int] | None:
     return None
 
 
-def _fitted(picture: Picture, size: tuple[int, int], whole: bool) -> Picture:
+def _fitted(picture: Shaped[np.ndarray, "_ _ 3"], size: tuple[int, int], whole: bool) -> Picture:
     """Cropped to cover this size; or `whole`, in the middle of a blur of itself."""
     if not whole:
         return np.array(ImageOps.fit(Image.fromarray(picture), size))

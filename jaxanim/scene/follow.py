@@ -53,8 +53,8 @@ def _retargeted(plan: Plan, source: Source) -> Float[np.ndarray, "step joint 2"]
         half, centre = (theirs[:, root] - theirs[:, twin]) / 2, (theirs[:, root] + theirs[:, twin]) / 2
         girdle = _bone(half, float(np.linalg.norm(photo[root] - photo[twin])) / 2)
         ours[:, root] = photo[root] if grounded else ours[:, neck] + girdle
-        ours[:, middle] = ours[:, root] + _bone(theirs[:, middle] - theirs[:, root], lengths[middle - 1])
-        ours[:, end] = ours[:, middle] + _bone(theirs[:, end] - theirs[:, middle], lengths[end - 1])
+        ours[:, middle] = ours[:, root] + _bone(theirs[:, middle] - theirs[:, root], float(lengths[middle - 1]))
+        ours[:, end] = ours[:, middle] + _bone(theirs[:, end] - theirs[:, middle], float(lengths[end - 1]))
         # Between the two roots, x goes by their distance, so hands that meet still meet.
         across = (theirs[:, end, 0] - centre[:, 0]) / np.copysign(np.abs(half[:, 0]).clip(0.05), half[:, 0])
         between = (0 if grounded else ours[:, neck, 0]) + across.clip(-1, 1) * girdle[:, 0]

@@ -88,7 +88,7 @@ class Shoot:
     def _emptied(self) -> Picture:
         return emptied([member.person for member in self._cast], self._body, self._scenery)
 
-    def _backgrounds(self) -> Iterator[Picture]:
+    def _backgrounds(self) -> Iterator[Frame]:
         """For each frame."""
         size, fps, changes = self._scenery.size, self._options.fps, self._options.backgrounds
         firsts = [int(np.ceil(round(change.at * fps, 6))) for change in changes]
@@ -103,7 +103,7 @@ class Shoot:
                 )
             yield from itertools.islice(frames, None if end is None else end - first)
 
-    def _laid(self, windows: list[Window], background: Picture) -> Frame:
+    def _laid(self, windows: list[Window], background: Frame) -> Frame:
         frame = background.copy()
         for stage, window in zip(self.stages, windows, strict=True):
             stage.lay(frame, window)

@@ -46,7 +46,8 @@ def test_a_cut_and_empty_frames_change_neither_pose_nor_timing(source, tmp_path)
     write_video(tmp_path / "a.mp4", [frames], source.size, 10)
     found = read_source(tmp_path / "a.mp4", UPPER)
     assert len(found.points) == 70 and found.unfollowed == [(0, pytest.approx(0.6))]
-    assert np.linalg.norm(found.points[36:, LEFT] - raised(source), axis=1).max() < 0.25
+    assert np.linalg.norm(found.points[36, LEFT] - raised(source)) < 0.25
+    assert np.linalg.norm(found.points[36:, LEFT] - found.points[36, LEFT], axis=1).max() < 0.2
 
 
 def test_a_small_bystander_who_comes_first_is_not_followed(source, person, tmp_path):

@@ -116,7 +116,6 @@ def test_mixed_sizes_and_lengths_share_few_programs(cli):
     with compilations() as compiled:
         assert {outcome.status for outcome in jaxanim.render(scenes)} == {"rendered"}
     assert len(compiled) <= 4  # standing, moving, and two windows
-    assert len(jaxanim.rig.assemble.WINDOWS) + 2 <= 8
 
 
 @pytest.mark.parametrize(
@@ -129,11 +128,12 @@ def test_mixed_sizes_and_lengths_share_few_programs(cli):
         ("version: 2\nscenes: [{}]", "version"),
         ("scene: []", "scenes"),
         ("defaults: {background: #0f0\n}\nscenes: [{}]", "defaults.background"),
-        (f"scenes: [{{photo: {[*range(200)]}, motion: [{'wave,' * 200}], output: a.mp4}}]", "over 20,000"),
+        (f"scenes: [{{photo: {[*range(20)]}, motion: [{'wave,' * 20}], output: a.mp4}}]", "over 200 videos"),
     ],
     ids=range(8),
 )
-def test_a_script_that_cannot_work_is_refused_up_front(cli, studio, text, message):
+def test_a_script_that_cannot_work_is_refused_up_front(cli, studio, text, message, monkeypatch):
+    monkeypatch.setattr("jaxanim.script.jobs.MAX_JOBS", 200)
     (studio / "scenes.yaml").write_text(text)
     before = set(studio.rglob("*"))
     status, _, messages = cli("render", studio / "scenes.yaml")

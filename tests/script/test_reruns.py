@@ -9,7 +9,6 @@ import pytest
 from PIL import Image
 
 import jaxanim
-from jaxanim.script import render
 from jaxanim.script.jobs import jobs_of
 
 TRACK = "time,left_wrist_x,left_wrist_y\n0,650,{}\n"
@@ -38,7 +37,7 @@ def test_the_schema_decides_what_is_a_number():
     )
     jobs = jobs_of("s.yaml")
     assert [job.outputs["poses"].name for job in jobs] == [f"{name}.csv" for name in names]
-    assert jobs[0].steps[0].reach.left == [700, 300]
+    assert jobs[0].cast[0].steps[0].reach.left == [700, 300]
     assert (jobs[0].entry.seed, jobs[0].entry.extend, jobs[0].entry.size) == (10, True, None)
 
 
@@ -46,9 +45,8 @@ def test_an_unknown_field_lists_the_valid_ones():
     scene, step = (job.fault for job in jobs_of([{"sise": 64}, {"timeline": [{"reach": {"lft": [1, 2]}}]}]))
     assert "'sise'" in scene
     assert "fps, size, extend" in scene
-    assert (
-        step == "timeline[1].reach: no field is called 'lft'. Choose from left, right, left_ankle, right_ankle, units."
-    )
+    fields = "left, right, left_ankle, right_ankle, units, seconds"
+    assert step == f"timeline[1].reach: no field is called 'lft'. Choose from {fields}."
 
 
 def test_check_refuses_what_rendering_would():
@@ -104,11 +102,12 @@ def test_another_kind_of_output_under_one_name_is_rendered():
 @pytest.mark.parametrize("undone", [False, True])
 def test_an_input_edited_during_a_render_is_rendered_again(monkeypatch, undone):
     def save_and_edit(video, path):
-        video.save_torques(path)
+        save(video, path)
         Path("hand.csv").write_text(TRACK.format(90))
 
     scenes = {"torques": "first.csv"}, {"timeline": [{"track": "hand.csv"}], "poses": "second.csv"}
-    monkeypatch.setitem(render._WRITERS, "torques", save_and_edit)
+    save = jaxanim.Video.save_torques
+    monkeypatch.setattr(jaxanim.Video, "save_torques", save_and_edit)
     assert statuses(*scenes) == "rr"
     if undone:
         Path("hand.csv").write_text(TRACK.format(400))

@@ -68,7 +68,8 @@ def test_a_cast_moves_as_each_would_alone_with_the_last_in_front(person, whole_p
     video = animate_together(cast, background="white", **options, **CANVAS)
     np.testing.assert_allclose(video.poses[0], animate(whole_person, goal, **options).poses, atol=0.05)
     labels, wrist = video.labels, video.joints.index("left_wrist")
-    assert labels.people[0, 60, [103, 120]].tolist() == [1, 2]
+    row = labels.people[0, 60]
+    assert (row[row > 0][0], row[118]) == (1, 2)  # the trunks overlap there
     assert labels.keypoints[0, :, wrist, 2].tolist() == [1, 2]
     assert np.abs(video.frames[-1].astype(int) - video.frames[0]).max() > 100
 
