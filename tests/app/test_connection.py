@@ -35,6 +35,7 @@ def test_an_upload_of_any_shape_is_scaled(size, shape):
     assert subject.uploaded_photo(upload.getvalue()).shape == shape
 
 
+@pytest.mark.slow
 def test_serve_has_a_standing_example_and_names_its_weights_in_a_scene(cli, studio, monkeypatch):
     started = []
     monkeypatch.setattr(live, "live_application", lambda studio, host: started.append(studio))

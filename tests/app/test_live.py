@@ -203,7 +203,8 @@ def test_a_replay_takes_no_flicks_and_a_download_can_be_cancelled(page, address,
 
     monkeypatch.setattr(Tab, "movie", endless)
     monkeypatch.setattr(Tab, "steer", lambda *command: steered.append(command))
-    monkeypatch.setattr(Tab, "motion", lambda tab, take: iter([(tab.steering.pose, tab.steering.depth)] * 9000))
+    motion = Tab.motion
+    monkeypatch.setattr(Tab, "motion", lambda tab, take: iter([next(motion(tab, take))] * 9000))
     page.click("#replay")
     x, y = until(page, "state.replaying && at('chest')")
     gesture(page, (x, y), (x + 90, y))

@@ -50,6 +50,7 @@ def test_flops_count_every_turn_of_a_loop():
     assert matrix_flops(traced.jaxpr) == 2 * 64 * 4 * 27 + 5 * 2 * 6**3
 
 
+@pytest.mark.slow
 def test_the_bench_command_writes_its_json_plot_and_trace(tmp_path):
     files = ["--json", "bench.json", "--plot", "bench.png", "--trace", "trace"]
     command = [sys.executable, "-m", "jaxanim", "bench", "--quick", "--only", "matmul", *files]

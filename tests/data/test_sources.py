@@ -25,6 +25,7 @@ def test_data_that_cannot_fit_in_memory_is_refused_at_once(cli, command):
 
 
 @pytest.mark.parametrize("hashed", [True, False], ids=["now", "as stored without a hash"])
+@pytest.mark.slow
 def test_train_motion_does_not_resume_on_other_data(cli, tmp_path, hashed):
     mocap, data = tmp_path / "mocap", tmp_path / "mocap" / "run" / "data"
     data.mkdir(parents=True)

@@ -65,6 +65,7 @@ def test_wrapped_environments_draw_a_fresh_start_each_episode():
 
 
 @pytest.mark.parametrize("page", ["environments.md", "python.md"])
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     """Among them, Brax's PPO learns from a user's term."""
     monkeypatch.chdir(tmp_path)
@@ -86,6 +87,7 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
         assert (tmp_path / "runs" / "nodding" / "metrics.jsonl").read_text().count("reward/nod") == 2
 
 
+@pytest.mark.slow
 def test_mjx_is_one_argument_away():
     env = envs.make("tracking", "mjx", tracks=64)
     state = jax.eval_shape(lambda key: env.step(env.reset(key), jnp.zeros(env.action_size)), jax.random.key(0))

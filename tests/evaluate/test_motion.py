@@ -30,6 +30,7 @@ def test_the_shipped_policy_tracks_in_the_true_simulator(cli, tmp_path, monkeypa
     assert (frames[0, ..., 1] - frames[0, ..., 0] > 100).any()
 
 
+@pytest.mark.slow
 def test_task_measures_pass_the_shipped_policy_and_fail_a_limp_one(models, rng):
     trials = Trials.of(rng, UPPER, generate_clips(UPPER, count=3, seconds=4))
     subjects, targets = tasks.held_out_poses(rng, UPPER, trials, count=18)

@@ -7,6 +7,7 @@ from jaxanim.evaluate.pictures import compare, flicker
 from jaxanim.runtime.sharding import Sharding
 
 
+@pytest.mark.slow
 def test_redrawing_a_clip_beats_its_frozen_first_frame(person, models, tmp_path):
     jaxanim.animate(person, seconds=1.3, size=256).save(tmp_path / "wave.mp4")
     comparison = compare(models, tmp_path / "wave.mp4", seconds=2, sharding=Sharding.of())

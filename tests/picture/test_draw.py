@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 from jaxanim import Models, Reach, animate
 from jaxanim.arrays import take
@@ -9,6 +10,7 @@ from jaxanim.rig.raster import stroke
 from support.common import SMALL, joint
 
 
+@pytest.mark.slow
 def test_tiles_paint_exactly_what_a_whole_pass_does(models, reach, monkeypatch):
     from jaxanim.picture.draw import draw_frame
     from jaxanim.picture.pixels import rgb
@@ -29,6 +31,7 @@ def test_a_body_at_rest_does_not_flicker(person):
     assert changes[-10:].max() < 0.01 * changes.max()
 
 
+@pytest.mark.slow
 def test_the_bodys_generator_leaves_the_face_the_hands_and_the_background_alone(person, models):
     goal, options = Reach(left=(470, 400)), {"seconds": 1.5, **SMALL}
     painted, plain = (

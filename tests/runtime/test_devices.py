@@ -29,6 +29,7 @@ def on_two_hosts(*arguments):
             host.kill()
 
 
+@pytest.mark.slow
 def test_two_hosts_share_a_script_and_render_what_one_does(cli, tmp_path, person, monkeypatch):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.values["jax_compilation_cache_dir"])
     monkeypatch.setenv("JAXANIM_CACHE", str(tmp_path / "cache"))
@@ -45,6 +46,7 @@ def test_two_hosts_share_a_script_and_render_what_one_does(cli, tmp_path, person
         assert np.abs(frames - alone).mean() < 0.01
 
 
+@pytest.mark.slow
 def test_two_devices_and_two_hosts_train_as_one_device_does(cli, tmp_path, alone):
     on_two_hosts("train", "policy", *FLAGS, "-o", "hosts")
     assert "as 2 devices" in cli("train", "policy", *FLAGS, "-o", "devices")[2]
@@ -63,6 +65,7 @@ def test_a_gradient_over_two_devices_is_that_of_the_whole_batch(rng, count):
     jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-5), found, work(weights, batch))
 
 
+@pytest.mark.slow
 def test_two_devices_draw_what_one_does(person, models):
     one, two = (
         jaxanim.Video(person, Scene(seconds=0.7, size=256), models, Sharding.of(count)).frames for count in (1, 2)

@@ -107,6 +107,7 @@ def test_a_bad_shape_or_place_gets_one_message(cli, flags):
     assert "Traceback" not in messages
 
 
+@pytest.mark.slow
 def test_fingers_are_copied_from_a_video(person, tmp_path):
     animate(person, Hand(left="peace"), seconds=1.6).save(tmp_path / "a.mp4")
     assert nearest_shape(animate(person, jaxanim.Follow(tmp_path / "a.mp4")).hands[-1, 0] * MIRRORS[0]) == "peace"

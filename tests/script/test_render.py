@@ -80,6 +80,7 @@ def test_bad_scenes_fail_alone_and_a_rerun_does_only_what_changed(cli, studio, t
     assert (studio / "out" / "frames" / "mine.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_render_resumes_with_no_damaged_file(tmp_path):
     scene = {"motion": ["wave", "clap", "point", "shrug"], "output": "out/{motion}.mp4", "size": 256, "seconds": 2}
     (tmp_path / "scenes.yaml").write_text(json.dumps({"scenes": [scene]}))
@@ -108,6 +109,7 @@ def test_the_command_a_script_and_python_give_the_same_poses(cli, tmp_path, pers
     assert len({(tmp_path / f"{name}.csv").read_text() for name in ("command", "script", "python")}) == 1
 
 
+@pytest.mark.slow
 def test_mixed_sizes_and_lengths_share_few_programs(cli):
     scenes = [
         {"size": size, "seconds": size / 900, "fps": size / 10, "output": f"{size}.mp4"}
@@ -205,6 +207,7 @@ def test_skeletons_torques_and_notebooks(person, tmp_path):
     assert video._repr_html_().startswith('<video controls loop muted autoplay src="data:video/mp4;base64,')
 
 
+@pytest.mark.slow
 def test_a_48_megapixel_photo_works_and_leaves_its_metadata_behind(cli, tmp_path, person):
     exif, image = Image.Exif(), Image.open(EXAMPLE_PHOTO).convert("RGB")
     exif[0x010E], exif.get_ifd(0x8825)[0x1B] = "my-secret-caption", "my-secret-place"
@@ -222,6 +225,7 @@ def test_a_48_megapixel_photo_works_and_leaves_its_metadata_behind(cli, tmp_path
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/recipes.md"])
+@pytest.mark.slow
 def test_the_commands_in_the_docs_run(cli, tmp_path, person, whole_person, page):
     """Shortened, and at a small size."""
     (tmp_path / "photos").mkdir()

@@ -40,6 +40,7 @@ def test_the_shipped_dynamics_follow_the_simulator(data, models):
     assert np.abs(poses - episodes.pose[:, 6]).mean() < 0.4 * np.abs(episodes.pose[:, 0] - episodes.pose[:, 6]).mean()
 
 
+@pytest.mark.slow
 def test_dynamics_learn_and_a_policy_refuses_another_model(cli, tmp_path, data):
     command = [
         "train",

@@ -63,6 +63,7 @@ def test_the_papers_generator_sees_nothing_of_the_photo(pairs):
         GeneratorConfig().changed({"sees": "pose"})
 
 
+@pytest.mark.slow
 def test_the_generator_learns_against_all_its_discriminators(cli, tmp_path):
     assert cli("pairs", "--synthetic", 3, "-o", "pairs")[0] == 0
     train, validation = load_pairs(tmp_path / "pairs")
@@ -82,6 +83,7 @@ def test_the_generator_learns_against_all_its_discriminators(cli, tmp_path):
     assert generator.frames_of(GeneratorConfig(temporal=0)) == 1
 
 
+@pytest.mark.slow
 def test_a_persons_own_generator_learns_what_the_warp_cannot_know(cli, tmp_path, person):
     """In these videos the person blushes all over as soon as they move."""
     from jaxanim.formats.video import write_video

@@ -17,6 +17,7 @@ from jaxanim.rig.detect.filmed import Film
 from support.training import logged
 
 
+@pytest.mark.slow
 def test_it_trains_on_photos_and_then_draws_and_is_scored(cli, tmp_path, person):
     (tmp_path / "photos").mkdir()
     for shape in ("open", "peace"):

@@ -38,6 +38,7 @@ def test_labels_always_allow_the_true_class_and_rule_most_out(person, labelled):
         assert (allowed[person.marks.parsing.parts == Part.LEFT_ARM] == targets.ARM).mean() > 0.15
 
 
+@pytest.mark.slow
 def test_the_decoder_learns_and_is_scored_only_on_unseen_photos(cli, tmp_path, labelled):
     small = ["--width", 8, "--synthetic", 1, "--iterations", 4, "--updates", 40, "--batch", 4, "--patch", 6]
     assert cli("train", "parser", "--data", labelled, "-o", "run", *small, "--learning-rate", 0.01)[0] == 0

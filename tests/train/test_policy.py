@@ -52,6 +52,7 @@ def test_ppo_solves_a_probe_task_given_as_a_users_reward():
     assert not [name for name in compiled if "iterate" in name]
 
 
+@pytest.mark.slow
 def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person):
     config = TINY.model_copy(update={"tune_iterations": 12})
     env = envs.make("reaching", tracks=64)
@@ -76,6 +77,7 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     assert np.isfinite(jaxanim.animate(person, models=models, seconds=0.2).poses).all()
 
 
+@pytest.mark.slow
 def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
         json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9, "posture": True})
@@ -90,6 +92,7 @@ def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
     assert "Its width is" in cli(*command, "third", "--start", ROOT / "checkpoints" / "policy")[2]
 
 
+@pytest.mark.slow
 def test_one_command_goes_from_recordings_to_a_policy_for_animate(cli, tmp_path, person):
     write_recordings(tmp_path / "mocap", offset=0.05)
     stages = {
@@ -127,6 +130,7 @@ def test_a_tied_policy_answers_a_mirrored_person_with_mirrored_torques(body, rng
     np.testing.assert_allclose(body.mirror(np.asarray(first)), second, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_filmed_and_keeps_its_best_until_a_callback_stops_it(tmp_path):
     calls, config = [], TINY.changed({"steps": 6 * 64 * 8, "evaluations": 3, "target_kl": 1.0})
 

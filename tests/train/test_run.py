@@ -55,6 +55,7 @@ run.run(training, [pathlib.Path(sys.argv[1], name) for name in "ab"], resume=Tru
 """
 
 
+@pytest.mark.slow
 def test_after_sigkill_at_any_moment_a_run_resumes_to_the_same_weights(tmp_path, rng):
     """It saves at every step, so the kills fall among the writes."""
     command = [sys.executable, "-c", SAVING_ALWAYS, tmp_path]

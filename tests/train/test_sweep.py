@@ -16,6 +16,7 @@ from jaxanim.train.run import Training, run
 from support.training import FLAGS, assert_alike, logged, weights
 
 
+@pytest.mark.slow
 def test_each_run_of_a_sweep_learns_as_it_would_alone(cli, tmp_path, alone):
     sweep = [
         "train",
@@ -59,6 +60,7 @@ def counting(labels, diverges_at=None):
     )
 
 
+@pytest.mark.slow
 def test_a_run_that_diverges_does_not_stop_its_sweep(tmp_path):
     training, folders = counting([{"kind": "policy"}] * 2, diverges_at=2), [tmp_path / "a", tmp_path / "b"]
     for attempt in (replace(training, steps=4), training):
@@ -67,6 +69,7 @@ def test_a_run_that_diverges_does_not_stop_its_sweep(tmp_path):
     assert [open_checkpoint("policy", folder).arrays()["w"] for folder in folders] == [2, 5]
 
 
+@pytest.mark.slow
 def test_a_sweep_resumed_with_more_seeds_trains_only_those(cli, tmp_path, monkeypatch):
     trained = []
 
@@ -91,6 +94,7 @@ def test_a_sweep_resumed_with_more_seeds_trains_only_those(cli, tmp_path, monkey
     assert {row["run"]: row["step"] for row in rows} == {f"seed={seed}": "5" for seed in range(4)}
 
 
+@pytest.mark.slow
 def test_a_run_that_is_ahead_loses_nothing_and_neither_does_the_user(tmp_path):
     training, folders = counting([{"kind": "policy"}] * 2), [tmp_path / name for name in "abc"]
     run(replace(training, steps=3), folders[:2])
