@@ -177,7 +177,8 @@ def earlier_settings(run: Path) -> PolicyConfig | None:
     if "steps" in stored:
         return None
     weights = {name: weight for name, weight in stored["reward"].items() if name in TERMS}
-    return PolicyConfig(**stored | {"reward": weights, "mirror": False, "learn_noise": True, "final_rate": 0.1})
+    settings = stored | {"reward": weights, "mirror": False, "learn_noise": True, "final_rate": 0.1}
+    return PolicyConfig.model_validate(settings)
 
 
 def _steps_before(config: PolicyConfig, iteration: int) -> int:
