@@ -40,7 +40,7 @@ def test_a_dataset_pairs_and_answers_open(cli, tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    ["dynamics --data dataset", "policy --data dataset --dynamics dynamics", "generator --data pairs"],
+    ["dynamics --data dataset", "policy --data dataset", "generator --data pairs"],
     ids=lambda command: command.split()[0],
 )
 @pytest.mark.slow

@@ -199,24 +199,26 @@ def dynamics(options: Namespace) -> None:
 
 def policy(options: Namespace) -> None:
     """Train a policy by PPO, then fine-tune it through the learned model."""
-    earlier = None
-    if options.resume:
+    earlier, begun = None, [options.output, *options.output.glob("*=*")] if options.resume else []
+    if begun:
         from jaxanim.train.policy.training import earlier_settings
 
-        earlier = next(filter(None, map(earlier_settings, [options.output, *options.output.glob("*=*")])), None)
+        earlier = next(filter(None, map(earlier_settings, begun)), None)
     configs, sharding = _begin(options, "policy", PolicyConfig, earlier)
     from dataclasses import replace
 
     from jaxanim import envs
     from jaxanim.control.policy import load_controller
     from jaxanim.formats.checkpoint import open_checkpoint
-    from jaxanim.train.policy.training import MEMORY_SETTINGS, configured, policy_training, shape_of
+    from jaxanim.train.policy.training import MEMORY_SETTINGS, configured, in_its_own_model, policy_training, shape_of
 
     start, model = load_controller(options.start, body=options.body) if options.start else (None, None)
     body = model.body.name if model else options.body
     spec = envs.env_spec("all", options.backend, dynamics=options.dynamics, data=options.data, body=body)
     if model and options.backend == "learned" and not options.dynamics:
         spec = replace(spec, dynamics=model, inherited_clips=())
+    for run in begun:
+        spec = in_its_own_model(spec, run)
     if start:
         seen = open_checkpoint("policy", options.start).label.get("clips", [])
         spec = replace(spec, inherited_clips=[*spec.inherited_clips, *seen], posture=True)

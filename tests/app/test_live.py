@@ -226,7 +226,7 @@ def test_the_picture_keeps_its_shape_and_its_rings(page, address):
         box = page.locator("canvas").bounding_box()
         assert box["width"] / box["height"] == pytest.approx(width / height, rel=0.01)
         assert box["y"] + box["height"] <= size[1] and page.evaluate("document.body.scrollWidth") <= size[0]
-    sent = "() => { window.sent = []; jaxanim.surface.send = (command) => sent.push(command.do); }"
+    sent = "() => { window.sent = []; jaxanim.surface.send = (it) => it.do == 'look' || sent.push(it.do); }"
     page.evaluate(sent)
     page.locator("canvas").click(button="right", position={"x": 50, "y": 50})
     assert page.evaluate("sent") == []

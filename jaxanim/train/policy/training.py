@@ -16,7 +16,7 @@ from flax import struct
 from jaxanim import envs
 from jaxanim.arrays import singles, stack
 from jaxanim.config import PolicyConfig
-from jaxanim.control.policy import Policy
+from jaxanim.control.policy import Policy, load_controller
 from jaxanim.data.splits import performances
 from jaxanim.envs.env import Env, Episode
 from jaxanim.envs.rewards import TERMS
@@ -181,6 +181,20 @@ def earlier_settings(run: Path) -> PolicyConfig | None:
     return PolicyConfig.model_validate(settings)
 
 
+def in_its_own_model(spec: EnvSpec, run: Path) -> EnvSpec:
+    """A run goes on in the model that it began in, which may no longer be the shipped one."""
+    if not (isinstance(spec.dynamics, Learned) and steps_of(run)):
+        return spec
+    shipped = open_checkpoint("dynamics", None, spec.dynamics.body.name).label["fingerprint"]
+    label = open_checkpoint("policy", run).label
+    if fingerprint(spec.dynamics.weights()) != shipped or (label["dynamics"] or {}).get("fingerprint") in (
+        None,
+        shipped,
+    ):
+        return spec
+    return replace(spec, dynamics=load_controller(run)[1], inherited_clips=label.get("clips", []))
+
+
 def _steps_before(config: PolicyConfig, iteration: int) -> int:
     tuning = max(iteration - config.ppo_iterations, 0)
     in_ppo = (iteration - tuning) * config.envs * config.unroll
@@ -292,6 +306,8 @@ def train_policy(
     if earlier := earlier_settings(Path(output)) if output and resume else None:
         config = earlier.changed(config.model_dump(exclude_unset=True))
     spec = env.spec if env else configured(envs.env_spec(config.task), config)
+    if output and resume:
+        spec = in_its_own_model(spec, Path(output))
     if env and earlier:
         spec = replace(spec, rewards=earlier.reward.model_dump() | env.asked_rewards)
 
