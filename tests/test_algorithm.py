@@ -13,7 +13,6 @@ from support.common import EXAMPLE_PHOTO, SMALL, compilations
 from support.people import cropped
 
 
-@pytest.mark.slow
 def test_chunks_equal_one_scan_and_vmap_equals_a_loop(person, models, reach):
     other = animate(person, Reach(right=(200, 300)), seconds=2, **SMALL)
     inputs = [(video.actor, video.start, take(video.cues, slice(24))) for video in (reach, other)]

@@ -43,7 +43,6 @@ def test_a_dataset_pairs_and_answers_open(cli, tmp_path):
     ["dynamics --data dataset", "policy --data dataset", "generator --data pairs"],
     ids=lambda command: command.split()[0],
 )
-@pytest.mark.slow
 def test_a_run_resumes_as_it_would_have(cli, tmp_path, command):
     def weights():
         return open_checkpoint(kind, tmp_path / kind).arrays()["params"]

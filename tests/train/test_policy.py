@@ -52,7 +52,6 @@ def test_ppo_solves_a_probe_task_given_as_a_users_reward():
     assert not [name for name in compiled if "iterate" in name]
 
 
-@pytest.mark.slow
 def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person):
     config = TINY.model_copy(update={"tune_iterations": 12})
     env = envs.make("reaching", tracks=64)
@@ -77,7 +76,6 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     assert np.isfinite(jaxanim.animate(person, models=models, seconds=0.2).poses).all()
 
 
-@pytest.mark.slow
 def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
         json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9, "posture": True})
