@@ -27,7 +27,7 @@ def test_each_run_of_a_sweep_learns_as_it_would_alone(cli, tmp_path, alone):
         "--seeds",
         "666,1",
         "--sweep",
-        "reward.task=1.3,0",
+        "reward.task=3,0",
         "-o",
         "sweep",
     ]
@@ -86,7 +86,7 @@ def test_a_sweep_resumed_with_more_seeds_trains_only_those(cli, tmp_path, monkey
     for seeds in ("2,0,1", "2"):
         status, _, messages = cli(*command, seeds, "--resume", "--reward.task", 9)
         assert (status, len(trained)) == (2, 1)
-        assert "reward.task was 1.3, not 9" in messages
+        assert "reward.task was 3.0, not 9" in messages
     assert cli(*command, "2,0,1", "--resume")[0] == cli(*command, "3", "--resume")[0] == 0
     assert trained == [[0, 1], [0, 1], [2], [3]]
     assert [path.stat().st_mtime_ns == time for path, time in finished.items()] == [True, True]
