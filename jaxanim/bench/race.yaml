@@ -1,9 +1,9 @@
 # The contenders of `jaxanim bench --data`, ours first. Brax's settings are the best of thirteen on the validation split.
 ppo:
-  policy: {steps: 3000000, tune_iterations: 0, tracks: 1024, replays: 20, width: 96}
+  policy: {steps: 10000000, tune_iterations: 0, tracks: 1024, replays: 20, width: 96}
 gradients:
   policy:
-    {steps: 0, tune_iterations: 60, tune_updates: 15, tune_horizon: 16, tune_learning_rate: 8.0e-3, width: 96, tracks: 1024, replays: 20,
+    {steps: 0, tune_iterations: 180, tune_updates: 15, tune_horizon: 16, tune_learning_rate: 8.0e-3, width: 96, tracks: 1024, replays: 20,
      tune_hold: 0, residual: 0}
 brax_ppo: &brax
   backend: learned
