@@ -227,7 +227,7 @@ class PolicyConfig(Settings):
     reward: RewardWeights = RewardWeights()
     randomise: Randomisation = Randomisation()
     posture: bool = False
-    """Also learn goals for elbows, knees, neck and head."""
+    """Also learn goals for elbows, knees, neck and head, and to hold the pose in which the body comes to rest."""
     episode_steps: Count = 120
     overreach: Rate = 1.2
     """Radians beyond a limb's human range that end an episode of PPO, as a fall does."""
@@ -286,10 +286,12 @@ class PolicyConfig(Settings):
     """The share of the gradient that passes back through each step."""
     tune_noise: Weight = 0.02
     """On each action, so that the policy learns to correct small errors, such as the model's own."""
-    tune_hold: Natural = 150
-    """Steps for which targets that have come to rest are then held, on average."""
+    tune_hold: Natural = 300
+    """Steps for which targets that have come to rest are then held, on average, if the body keeps moving."""
     tune_rest: Weight = 20.0
     """The weight of the keypoints' speed while targets are at rest."""
+    tune_stay: Weight = 15.0
+    """With `posture`, the weight of their distance from where they came to rest."""
     tune_ease: Weight = 6.0
     """The weight of an idle arm's quick corrections, without which it swings."""
     seed: Seed = 666

@@ -27,12 +27,16 @@ class Cue(struct.PyTreeNode):
 def actuate(
     dynamics: Dynamics,
     figure: Figure,
+    portrait: Portrait,
     character: Character,
+    goal: Goal,
     action: Float[AnyArray, "dof"],
     push: Float[AnyArray, "dof"],
 ) -> Character:
     """One step of the dynamics. A push, in N·m, may exceed the motors' limits, so it is added after they apply."""
-    return character.after(action, dynamics.step(figure, character.state, motor_torque(dynamics.body, action) + push))
+    state = dynamics.step(figure, character.state, motor_torque(dynamics.body, action) + push)
+    hold = character.hold and character.hold.after(dynamics.body, portrait.pose, goal, state)
+    return character.after(action, state).replace(hold=hold)
 
 
 def advance(
@@ -43,7 +47,7 @@ def advance(
     action, memory = policy(body, portrait, character, cue.goal)
     action += jnp.exp(policy.log_std) * cue.noise
     push = joint_torque(body, figure, state.memory.angles, cue.load)
-    return actuate(dynamics, figure, character, action, push).replace(policy_memory=memory)
+    return actuate(dynamics, figure, portrait, character, cue.goal, action, push).replace(policy_memory=memory)
 
 
 def perform(

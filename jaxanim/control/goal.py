@@ -17,8 +17,8 @@ POSTURE_WINDOW = np.array([0, 3])
 SLACK, LEAN = 0.7, 0.3
 """Targets further than this beyond a straight limb are drawn in along their direction, in torso lengths: on a path,
 which may be a dancer's; and where one is to be held, if it lies to the side."""
-_UNLEANING = 0.25
-"""The share of `LEAN` that is left for a target straight above or below, to which no lean helps."""
+_ACROSS = 0.12
+"""What an arm loses of its reach by passing before the trunk."""
 
 
 class Posture(struct.PyTreeNode):
@@ -80,7 +80,16 @@ def within_reach(
     """Draw far targets in towards the shoulders of `pose`, so that the policy meets none that it has not trained on."""
     roots = pose[..., None, body.limb_joints[:, 0], :]
     distance = np.hypot.reduce(path - roots, axis=-1, keepdims=True)
-    sideways = np.abs(path - roots)[..., :1] / distance.clip(1e-6)
-    lean = LEAN * (_UNLEANING + (1 - _UNLEANING) * sideways) * ~body.grounded[:, None] if held else SLACK
-    limit = limb_lengths(body, scales)[..., None, :, None] + lean
+    limit = limb_lengths(body, scales)[..., None, :, None]
+    limit = limit + (_leaning(body, (path - roots)[..., :1] / distance.clip(1e-6), distance - limit) if held else SLACK)
     return roots + (path - roots) * (limit / np.maximum(distance, limit))
+
+
+def _leaning(
+    body: Body, sideways: Float[np.ndarray, "*batch effector 1"], beyond: Float[np.ndarray, "*batch effector 1"]
+) -> Float[np.ndarray, "*batch effector 1"]:
+    """What a lean adds to each arm's reach. The arms share one trunk, so opposite pulls cancel."""
+    arms, outwards = ~body.grounded[:, None], np.sign(body.of_bones("offset")[body.limb_joints[:, 0] - 1, :1])
+    lost = _ACROSS * (-outwards * sideways).clip(0)
+    lean = (arms * sideways * (beyond + lost).clip(0, LEAN)).sum(axis=-2, keepdims=True).clip(-LEAN, LEAN)
+    return arms * (np.sign(sideways) * lean).clip(0) - arms * lost

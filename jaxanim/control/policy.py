@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from jaxanim.arrays import AnyArray, flat, total
 from jaxanim.control.character import MEMORY_SIZE, Character, Portrait
 from jaxanim.control.goal import Goal
-from jaxanim.control.observation import POSTURE_FEATURES, observe
+from jaxanim.control.observation import observation_size, observe
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.body import Body, body_called
@@ -109,9 +109,11 @@ class Policy(struct.PyTreeNode):
 
     def widened(self, body: Body) -> "Policy":
         """One that was trained without posture goals sees them, and gives them no weight."""
-        added, (count, mean, variance) = POSTURE_FEATURES * len(body.posture_index), vars(self.normaliser).values()
+        count, mean, variance = vars(self.normaliser).values()
+        added = observation_size(body, posture=True) - len(mean)
         params = self.params | {
-            name: self.params[name] | {"kernel": np.insert(self.params[name]["kernel"], [-MEMORY_SIZE] * added, 0, 0)}
+            name: self.params[name]
+            | {"kernel": np.insert(self.params[name]["kernel"], np.full(added, -MEMORY_SIZE), 0, 0)}
             for name in _READ_THE_OBSERVATION
         }
         normaliser = Normaliser(count, np.pad(mean, (0, added)), np.pad(variance, (0, added), constant_values=1))
@@ -132,9 +134,7 @@ def load_controller(
     """
     checkpoint = open_checkpoint("policy", path, body and body_called(body).name)
     weights, label = checkpoint.arrays(), checkpoint.label
-    policy = Policy.from_weights(label, weights)
-    if not label["config"].get("posture"):
-        policy = policy.widened(Body.from_description(label["skeleton"]))
+    policy = Policy.from_weights(label, weights).widened(Body.from_description(label["skeleton"]))
     if label["dynamics"]:
         if dynamics and open_checkpoint("dynamics", dynamics).label["fingerprint"] != label["dynamics"]["fingerprint"]:
             raise InputError(

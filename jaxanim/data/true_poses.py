@@ -67,7 +67,7 @@ def _with_hands(poses: Pose, rig: Rig, cutout: Cutout, true: Float[np.ndarray, "
     drawn = np.where(np.isnan(gaps), gone, gaps > _ALIKE) & ~np.array(cutout.holds)
     for frame, side in np.argwhere(np.isnan(hands[:, :, WRIST, 0])):
         along = normalised(
-            np.append(keypoints[frame, wrists[side]] - keypoints[frame, elbows[side]], 0) * MIRRORS[side]
+            np.pad(keypoints[frame, wrists[side]] - keypoints[frame, elbows[side]], (0, 1)) * MIRRORS[side]
         )
         hands[frame, side] = PALM_TORSOS * MIRRORS[side] * hand_points(facing(along, at_ease(along)), SHAPES["relaxed"])
     return poses.replace(expression=poses.expression.replace(hands=singles(hands), drawn=singles(drawn)))

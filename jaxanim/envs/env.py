@@ -53,6 +53,7 @@ class Env(struct.PyTreeNode):
 
     def reset(self, track: Int[Array, ""]) -> Episode:
         character = Character.still(*take((self.tracks.start, self.tracks.portrait), track))
+        character = character.replace(hold=self.tracks.posture and character.hold)
         earned = jnp.zeros((len(self.terms), len(self.dynamics.body.effectors) + 1))
         return Episode(character, track, jnp.int32(0), jnp.asarray(self.tracks.steps)[track], earned)
 
@@ -81,9 +82,10 @@ class Env(struct.PyTreeNode):
         )
         push = push * overlap(episode.step, push_time, PUSH_SECONDS)
         push += faults.excess_torque(body, before.action, action) if faults else 0
-        after = actuate(self.dynamics, figure, before, action, push)
+        goal = self.goal(episode)
+        after = actuate(self.dynamics, figure, take(tracks.portrait, episode.track), before, goal, action, push)
         reference = tracks.reference[episode.track, jnp.minimum(step, TRACK_STEPS)]
-        asked = self.goal(episode), reference, *take((tracks.fidelity, tracks.free), episode.track)
+        asked = goal, reference, *take((tracks.fidelity, tracks.free), episode.track)
         transition = rewards.Transition(body, figure, before, action, after, *asked)
         terms = {name: rewards.in_parts(body, term(transition)) for name, term in self.terms}
         earned, fell = [self.weights[name] * parts for name, parts in terms.items()], rewards.fallen(transition)

@@ -42,6 +42,8 @@ class Transition(struct.PyTreeNode):
 Parts = Float[Array, "part"]
 Term = Callable[[Transition], Float[Array, ""] | Parts]
 _ODDNESS = 0.02
+_LEAST_BEND, _LOCKING = 0.4, 0.8
+"""A straight limb hides its twist from the policy, which then winds it up. So a free one pays for each radian less."""
 
 
 def _parted(body: Body, values: Float[AnyArray, "few"], parts: Int[np.ndarray, "few"], weight: Any = 1) -> Parts:
@@ -105,7 +107,9 @@ def imitate(step: Transition) -> Parts:
     limbs = length(middles - idle[:, None] * roots, _FLOOR) + idle * length(ends - roots, _FLOOR)
     of_trunk = _parted(body, length(gaps[trunk], _FLOOR), body.joint_parts[trunk], 1 / len(trunk))
     odd = _parted(body, oddness(body, step.after.state.memory.angles) ** 2, body.hinge_parts)[:-1]
-    limbs = jnp.where(step.free, _ODDNESS * jnp.sqrt(1 + 4 * odd), limbs * step.fidelity)
+    bends = step.after.state.memory.angles[np.array([np.flatnonzero(hinges)[-1] for hinges in body.limbs])]
+    unshown = _ODDNESS * jnp.sqrt(1 + 4 * odd) + _LOCKING * jnp.maximum(_LEAST_BEND - bends, 0)
+    limbs = jnp.where(step.free, unshown, limbs * step.fidelity)
     return -of_trunk * step.fidelity - _of_limbs(body, limbs, 1 / len(limbs))
 
 

@@ -30,7 +30,7 @@ _PLANTED = np.array([0.25, 0.25, 0.25, 0.25, 0.45])
 _FIDELITY = singles([1.5, 0.6, 0.6, 2.0, 0.4])
 _MIXES: dict[Task, tuple[tuple[float, ...], tuple[float, ...]]] = {
     # each kind's share of the episodes, and the share of each kind that is pushed
-    "all": ((0.42, 0.15, 0.13, 0.14, 0.16), (0.15, 0.25, 0.25, 0.65, 0.2)),
+    "all": ((0.38, 0.13, 0.11, 0.12, 0.26), (0.15, 0.25, 0.25, 0.65, 0.2)),
     "tracking": ((1, 0, 0, 0, 0), (0,) * 5),
     "reaching": ((0, 0, 1, 0, 0), (0,) * 5),
     "recovery": ((0, 0, 0, 1, 0), (1,) * 5),

@@ -54,6 +54,7 @@ _TRACED |= {
     "tune_damping",
     "tune_noise",
     "tune_rest",
+    "tune_stay",
     "tune_ease",
 }
 _RECALL = 50.0
@@ -102,7 +103,7 @@ def ppo_hyperparameters(
 
 def _tune_hyperparameters(config: PolicyConfig, sharding: Sharding, step: int) -> tune.Hyperparameters:
     rate = config.tune_learning_rate * min((1 - step / config.tune_iterations) / 0.8, 1, (step + 1) / 4)
-    weights = config.tune_damping, config.tune_noise, config.tune_rest, config.tune_ease
+    weights = config.tune_damping, config.tune_noise, config.tune_rest, config.tune_stay, config.tune_ease
     return tune.Hyperparameters(config.tune_updates, config.tune_horizon, sharding, rate, *weights)
 
 

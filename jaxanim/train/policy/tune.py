@@ -7,11 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxanim.arrays import length, total
 from jaxanim.control.character import ACTION_SCALE, Character
 from jaxanim.control.goal import WINDOW
+from jaxanim.control.observation import HOLD_KNEE
 from jaxanim.control.policy import Policy
 from jaxanim.envs.env import Env, Episode, StepResult
 from jaxanim.envs.tracks import TRACK_STEPS
@@ -27,8 +28,11 @@ _DEPTH_WEIGHT = 0.23
 """Over the weight of the task."""
 _CALM_STEPS, _RECOVERY_SECONDS, _LEAST_SPEED = 10, 1.0, 2e-4
 """The body should be still once its targets have been for so long, and so long after a push."""
-_LONG_HOLDS = (0.06, 10)
-"""The share of holds that last so many times the usual."""
+_LEAST_STRAYING = 0.002
+_LEVER = 0.4
+"""Torso lengths that a radian counts for. The twist of a straight limb moves no keypoint."""
+_RESTING_SPEED, _HASTE = 0.25, 7
+"""While no hinge turns faster than so many radians a second, a hold ends so many steps sooner with each step."""
 
 
 class Hyperparameters(struct.PyTreeNode):
@@ -39,6 +43,7 @@ class Hyperparameters(struct.PyTreeNode):
     damping: float
     noise: float
     rest: float
+    stay: float
     ease: float
 
 
@@ -61,24 +66,43 @@ _damped.defvjp(lambda characters, damping: (characters, damping), _damp)
 
 
 def with_holds(rng: np.random.Generator, env: Env, steps: int) -> Env:
-    """Episodes whose targets have come to rest go on for about so many more steps."""
+    """Episodes whose targets have come to rest go on for about so many more steps, if the body does not."""
     last = np.asarray(env.tracks.targets)[:, -_CALM_STEPS:]
-    share, times = _LONG_HOLDS
-    shares = np.where(rng.random(len(last)) < share, times, 1) / (1 + share * (times - 1))
-    holds = rng.uniform(0, 2 * steps * shares) * (np.ptp(last, axis=1).max(axis=(1, 2)) < _LEAST_SPEED)
+    holds = rng.uniform(0, 2 * steps, len(last)) * (np.ptp(last, axis=1).max(axis=(1, 2)) < _LEAST_SPEED)
     return env.replace(tracks=env.tracks.replace(steps=env.tracks.steps + holds.astype(np.int32)))
 
 
+def _hastened(episode: Episode) -> Episode:
+    """Most holds are quiet, and teach little. This leaves the time to the few that are not."""
+    rests = (jnp.abs(episode.character.state.memory.velocity).max() < _RESTING_SPEED) & (episode.step > TRACK_STEPS)
+    return episode.replace(deadline=episode.deadline - _HASTE * rests)
+
+
+def _is_recovering(env: Env, episode: Episode) -> Bool[Array, ""]:
+    since = episode.step / CONTROL_HZ - env.tracks.push_time[episode.track]
+    return env.tracks.push[episode.track].any() & (since > -1 / CONTROL_HZ) & (since < _RECOVERY_SECONDS)
+
+
+def _straying(env: Env, before: Episode, after: Episode) -> Float[Array, ""]:
+    """The keypoints' distance from the held pose. It levels off, so that a large error is still worth mending."""
+    if (hold := after.character.hold) is None:
+        return jnp.zeros(())
+    gaps = length((after.character.state.pose - hold.pose)[1:], _LEAST_STRAYING)
+    return hold.grip * ~_is_recovering(env, before) * HOLD_KNEE * jnp.log1p(gaps / HOLD_KNEE).mean()
+
+
 def _unrest(env: Env, before: Episode, after: Episode) -> Float[Array, ""]:
-    """The keypoints' speed in 3D, while nothing asks them to move."""
+    """The speed of the keypoints in 3D and of the hinges, while nothing asks them to move."""
     tracks, track = env.tracks, before.track
     frames = jnp.clip(after.step + np.array([-_CALM_STEPS, -_CALM_STEPS // 2, 0, WINDOW[-1]]), 0, TRACK_STEPS)
     asked = tracks.targets[track, frames] * tracks.active[track][None, :, None], tracks.reference[track, frames]
-    since = before.step / CONTROL_HZ - tracks.push_time[track]
-    pushed = tracks.push[track].any() & (since > -1 / CONTROL_HZ) & (since < _RECOVERY_SECONDS)
-    calm = (jnp.maximum(*(jnp.abs(rows - rows[:1]).max() for rows in asked)) < _LEAST_SPEED) & ~pushed
+    calm = (jnp.maximum(*(jnp.abs(rows - rows[:1]).max() for rows in asked)) < _LEAST_SPEED) & ~_is_recovering(
+        env, before
+    )
     moves = after.character.state.memory.points - before.character.state.memory.points
-    return calm * (after.step > _CALM_STEPS) * length(moves, _LEAST_SPEED).mean()
+    turns = _LEVER * (after.character.state.memory.angles - before.character.state.memory.angles)
+    speed = length(moves, _LEAST_SPEED).mean() + length(turns[:, None], _LEAST_SPEED).mean()
+    return calm * (after.step > _CALM_STEPS) * speed
 
 
 def _stiffness(env: Env, episode: Episode, action: Float[Array, "dof"]) -> Float[Array, ""]:
@@ -97,10 +121,11 @@ def _gradients(
         action, memory = policy(*env.senses(episode))
         after, result = env.step(episode.with_policy_memory(memory), action + hyper.noise * noise)
         notes, unrest = depth_error(memory, unseen_pose(env, episode)), _unrest(env, episode, after)
-        stiffness = _stiffness(env, episode, action)
+        stiffness, straying = _stiffness(env, episode, action), _straying(env, episode, after)
         costs = _DEPTH_WEIGHT * env.weights.get("task", 0) * notes + hyper.rest * unrest + hyper.ease * stiffness
-        terms = result.terms | {"notes": -notes, "rest": -unrest, "ease": -stiffness}
-        return env.restarted(after, result, track), result.replace(reward=result.reward - costs, terms=terms)
+        costs += hyper.stay * straying
+        terms = result.terms | {"notes": -notes, "rest": -unrest, "stay": -straying, "ease": -stiffness}
+        return env.restarted(_hastened(after), result, track), result.replace(reward=result.reward - costs, terms=terms)
 
     def loss(params: optax.Params) -> tuple[Array, tuple[Episode, StepResult]]:
         def step(episodes: Episode, drawn: list[Array]) -> tuple[Episode, StepResult]:
