@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, UInt8
 from jaxanim.arrays import AnyArray, interpolate, take
 from jaxanim.control.acting import Features, act
 from jaxanim.control.advance import Cue, perform
-from jaxanim.control.character import Character, Portrait, motor_torque
+from jaxanim.control.character import Character, Portrait, muscle_torque
 from jaxanim.control.controller import Controller, PolicySource, controller
 from jaxanim.control.goal import visible_targets
 from jaxanim.motion.expression import Expression
@@ -64,6 +64,8 @@ class Footage(struct.PyTreeNode):
     """Pass it as `start` to go on from here."""
     mattes: UInt8[Array, "*time side side 2"] | None = None
     """The person's opacity and parts, if the rig has parts."""
+    motion: Motion | None = None
+    """At each frame."""
 
 
 @partial(jax.jit, static_argnames="sharding")
@@ -80,9 +82,9 @@ def synthesize(
     With `times`, frames show those moments instead, counted in control steps from `start`, and `end` is at the
     whole step that the last one lies in. A NaN time pads a short chunk. `sharding` shares the frames among devices.
     """
-    poses, end = _posed(models, actor, start, cues, times)
+    poses, motion, end = _posed(models, actor, start, cues, times)
     frames, mattes = draw(models.generators, actor.rig, poses, sharding)
-    return Footage(frames, jnp.asarray(poses.keypoints), end, mattes)
+    return Footage(frames, jnp.asarray(poses.keypoints), end, mattes, motion)
 
 
 @partial(jax.jit, static_argnames="sharding")
@@ -90,19 +92,19 @@ def synthesize_together(
     models: Models, actors: Actor, starts: Character, cues: Cue, times: Float[AnyArray, "frame"], sharding: Sharding
 ) -> Footage:
     """`synthesize` for a cast, stacked along the first axis: moved as one batch, and drawn in turn."""
-    poses, ends = jax.vmap(_posed, (None, 0, 0, 0, None))(models, actors, starts, cues, times)
+    poses, motion, ends = jax.vmap(_posed, (None, 0, 0, 0, None))(models, actors, starts, cues, times)
     frames, mattes = jax.lax.map(lambda one: draw(models.generators, *one, sharding), (actors.rig, poses))
-    return Footage(frames, jnp.asarray(poses.keypoints), ends, mattes)
+    return Footage(frames, jnp.asarray(poses.keypoints), ends, mattes, motion)
 
 
 def _posed(
     models: Models, actor: Actor, start: Character, cues: Cue, times: Float[AnyArray, "frame"] | None
-) -> tuple[Pose, Character]:
+) -> tuple[Pose, Motion, Character]:
     until = len(cues.noise) if times is None else jnp.nanmax(times).astype(int)
     motion, end = move(models.policy, models.dynamics, actor.portrait, actor.features, start, cues, jnp.int32(until))
     if times is not None:
         motion = jax.tree.map(partial(interpolate, places=times), motion)
-    return Pose(actor.to_pixels(motion.pose), motion.depth, motion.expression), end
+    return Pose(actor.to_pixels(motion.pose), motion.depth, motion.expression), motion, end
 
 
 @jax.jit
@@ -121,7 +123,7 @@ def move(
     end, before = perform(policy, dynamics, portrait.figure, portrait, *physical)
     characters = jax.tree.map(lambda steps, last: jnp.concatenate([steps, last[None]]), before, end)
     pose, points = characters.state.pose, jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)
-    torque = jax.vmap(partial(motor_torque, body))(characters.action[1:])
+    torque = jax.vmap(partial(muscle_torque, body))(before, characters.action[1:])
     photo, seen = jnp.column_stack([portrait.pose, portrait.depth]), jnp.dstack([pose, points[..., 2]])
     targets = jax.vmap(visible_targets)(cues.goal)
     acting, expression = act(body, features, photo, seen, targets, start.acting, cues.acting)

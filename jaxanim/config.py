@@ -89,42 +89,45 @@ class DynamicsConfig(Settings):
     seed: Seed = 0
 
 
-class GeneratorConfig(Settings):
+class GanSettings(Settings):
+    iterations: Count = 100
+    batch: Count = 8
+    judge_width: Count = 24
+    """Of the discriminators."""
+    matching: Weight = 0.3
+    """The weight of L1 on their features."""
+    perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
+    """How many of VGG's five LPIPS uses."""
+    precision: Precision = "float32"
+    """While training. bfloat16 pays on accelerators."""
+    seed: Seed = 0
+
+
+class GeneratorConfig(GanSettings):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 48
     paints: Literal["limbs", "person"] = "limbs"
     """It shades moved limbs and what they bare, or repaints the whole person, face included."""
     sees: Literal["layers", "pose"] = "layers"
     """The warped photo beside the pose drawing, or the drawing alone, as in the paper."""
-    iterations: Count = 100
     updates: Count = 20
     """In each iteration."""
-    batch: Count = 8
     patch: Annotated[int, Field(ge=32, le=256, multiple_of=32)] = 64
     """The side of the training crops; 256 is the whole picture."""
     variety: Share = 1.0
     """How much crops are recoloured. Above 0 they are also mirrored."""
     learning_rate: Rate = 1e-4
     discriminator_rate: Rate = 1e-4
-    judge_width: Count = 24
-    """Of the discriminators."""
     pixel: Weight = 2.0
-    """The weights of the generator's losses: L1 on pixels, and the three below."""
+    """The weight of L1 on pixels."""
     adversarial: Weight = 0.05
-    matching: Weight = 0.3
-    """L1 on the discriminators' features."""
     perceptual: Weight = 0.0
-    """LPIPS. Above 0, it downloads VGG."""
+    """The weight of LPIPS. Above 0, it downloads VGG."""
     temporal: Weight = 0.5
     """The two-frame discriminator's part in `adversarial` and `matching`. At 0, single frames are drawn."""
     face: Weight = 0.5
     """Likewise the face discriminator's."""
     perceptual_batch: Count = 3
     """How many of a batch's crops get LPIPS, which costs far more than the rest."""
-    perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
-    """How many of VGG's five it uses."""
-    precision: Precision = "float32"
-    """Of the networks while they train. bfloat16 pays on accelerators."""
-    seed: Seed = 0
 
     @model_validator(mode="after")
     def _check_input(self) -> Self:
@@ -150,34 +153,23 @@ PERSONAL = GeneratorConfig(
 """The defaults for fine-tuning on one person's video."""
 
 
-class HandsConfig(Settings):
+class HandsConfig(GanSettings):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 32
     renders: Natural = 4000
     """Of the meshes, in all."""
     rendered_share: Share = 0.4
     """Of each batch."""
-    iterations: Count = 100
     updates: Count = 50
     """In each iteration."""
-    batch: Count = 8
     learning_rate: Rate = 1.5e-3
     discriminator_rate: Rate = 4e-4
-    judge_width: Count = 24
-    """Of the discriminator."""
     pixel: Weight = 3.0
-    """The weights of the generator's losses: L1 on pixels and on opacity, and the three below."""
+    """The weight of L1 on pixels and on opacity."""
     adversarial: Weight = 0.02
-    matching: Weight = 0.3
-    """L1 on the discriminator's features."""
     perceptual: Weight = 2.0
-    """LPIPS. Above 0, it downloads VGG."""
+    """The weight of LPIPS. Above 0, it downloads VGG."""
     perceptual_batch: Count = 4
     """How many of a batch's crops get LPIPS, which costs far more than the rest."""
-    perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
-    """How many of VGG's five it uses."""
-    precision: Precision = "float32"
-    """Of VGG. bfloat16 pays on accelerators."""
-    seed: Seed = 0
 
 
 class ParserConfig(Settings):
@@ -227,7 +219,7 @@ class PolicyConfig(Settings):
     reward: RewardWeights = RewardWeights()
     randomise: Randomisation = Randomisation()
     posture: bool = False
-    """Also learn goals for elbows, knees, neck and head, and to hold the pose in which the body comes to rest."""
+    """Also learn goals for elbows, knees, neck and head, in a body that tenses while its goals stay still."""
     episode_steps: Count = 120
     overreach: Rate = 1.2
     """Radians beyond a limb's human range that end an episode of PPO, as a fall does."""
@@ -290,8 +282,6 @@ class PolicyConfig(Settings):
     """Steps for which targets that have come to rest are then held, on average, if the body keeps moving."""
     tune_rest: Weight = 20.0
     """The weight of the keypoints' speed while targets are at rest."""
-    tune_stay: Weight = 15.0
-    """With `posture`, the weight of their distance from where they came to rest."""
     tune_ease: Weight = 6.0
     """The weight of an idle arm's quick corrections, without which it swings."""
     seed: Seed = 666

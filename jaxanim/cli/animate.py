@@ -289,7 +289,6 @@ def animate(options: Namespace) -> None:
         video = Video(people[0] if alone else people, scene, models, sharding)
         for person in people:
             _report_doubts(person)
-        thread.submit(lambda: video.poses)  # for the report
         _save(video, options)
     _report(video)
     print(f"Wrote {options.output}: {len(video)} frames of {video.size[0]}×{video.size[1]}")

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jaxanim.arrays import AnyArray
 from jaxanim.control.acting import ActingCue
-from jaxanim.control.character import Character, Portrait, motor_torque
+from jaxanim.control.character import Character, Portrait, muscle_torque
 from jaxanim.control.controller import Controller
 from jaxanim.control.goal import Goal
 from jaxanim.control.push import Load, joint_torque
@@ -34,8 +34,8 @@ def actuate(
     push: Float[AnyArray, "dof"],
 ) -> Character:
     """One step of the dynamics. A push, in N·m, may exceed the motors' limits, so it is added after they apply."""
-    state = dynamics.step(figure, character.state, motor_torque(dynamics.body, action) + push)
-    hold = character.hold and character.hold.after(dynamics.body, portrait.pose, goal, state)
+    state = dynamics.step(figure, character.state, muscle_torque(dynamics.body, character, action) + push)
+    hold = character.hold and character.hold.after(dynamics.body, portrait.pose, goal, push, state)
     return character.after(action, state).replace(hold=hold)
 
 
@@ -44,6 +44,8 @@ def advance(
 ) -> Character:
     """One control step. `figure` is the body that moves; `portrait` is what the policy believes about it."""
     body, state = dynamics.body, character.state
+    if character.hold and not policy.holds:
+        character = character.replace(hold=character.hold.replace(steps=0 * character.hold.steps))
     action, memory = policy(body, portrait, character, cue.goal)
     action += jnp.exp(policy.log_std) * cue.noise
     push = joint_torque(body, figure, state.memory.angles, cue.load)

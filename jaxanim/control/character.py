@@ -44,21 +44,23 @@ class Character(struct.PyTreeNode):
     policy_memory: Float[AnyArray, "*batch memory"]
     """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
     hold: Hold | None = None
-    """Only a policy that sees posture goals sees it."""
+    """In an environment, it comes with posture goals."""
     acting: Acting | None = None
     """The hands and the head, in a video. Physics does without them."""
 
     @classmethod
     def still(cls, state: State, portrait: Portrait) -> "Character":
-        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE), Hold.of(state.pose))
+        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE), Hold.of(state))
 
     def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
         action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)
+        # A policy adds this mean to its actions. In a long hold it would wind up joints that no keypoint shows.
+        rate = _MEAN_ACTION_RATE * (1 - self.hold.grip if self.hold else 1)
         return Character(
             state,
             self.state.change,
             action,
-            self.mean_action + _MEAN_ACTION_RATE * (action - self.mean_action),
+            self.mean_action + rate * (action - self.mean_action),
             self.policy_memory,
             self.hold,
         )
@@ -66,3 +68,9 @@ class Character(struct.PyTreeNode):
 
 def motor_torque(body: Body, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
     return jnp.clip(ACTION_SCALE * action, -1, 1) * body.of_hinges("strength")
+
+
+def muscle_torque(body: Body, character: Character, action: Float[AnyArray, "dof"]) -> Float[Array, "dof"]:
+    """The action's and the hold's, which share the motors' limits."""
+    tone = character.hold.torque(body, character.state) if character.hold else 0
+    return motor_torque(body, action + tone / (ACTION_SCALE * body.of_hinges("strength")))

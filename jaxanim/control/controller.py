@@ -11,13 +11,14 @@ from flax import struct
 from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, singles
+from jaxanim.arrays import AnyArray, singles, take
 from jaxanim.control.character import ACTION_SCALE, Character, Portrait
-from jaxanim.control.goal import Goal
-from jaxanim.control.observation import observation_size, observe
+from jaxanim.control.goal import Goal, goals_along
+from jaxanim.control.observation import observe
 from jaxanim.control.policy import Policy, load_controller
 from jaxanim.errors import InputError
 from jaxanim.motion.body import Body, body_called
+from jaxanim.motion.figure import Camera, Figure, at_rest
 from jaxanim.motion.learned import Learned
 
 _NEEDS_VALUES = jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
@@ -31,6 +32,10 @@ class OwnPolicy(struct.PyTreeNode):
     """Whether it sees posture goals."""
     log_std = -np.inf
 
+    @property
+    def holds(self) -> bool:
+        return self.posture
+
     def __call__(
         self, body: Body, portrait: Portrait, character: Character, goal: Goal
     ) -> tuple[Float[Array, "dof"], Float[AnyArray, "memory"]]:
@@ -41,6 +46,17 @@ class OwnPolicy(struct.PyTreeNode):
 
 Controller = Policy | OwnPolicy
 PolicySource = Path | str | Callable | None
+
+
+def _observation_size(body: Body, posture: bool) -> int:
+    def seen() -> Array:
+        figure, angles = Figure(jnp.ones(len(body.bones)), Camera(*jnp.zeros(3))), jnp.zeros(body.dof)
+        portrait, ends = Portrait.of(body, figure, angles), len(body.effectors)
+        goal = take(goals_along(np.zeros((1, ends, 2)), np.ones((1, ends), bool)), 0)
+        character = Character.still(at_rest(body, figure, angles), portrait)
+        return observe(body, portrait, character, goal if posture else goal.replace(posture=None))
+
+    return jax.eval_shape(seen).size
 
 
 def _of_one_argument(function: Callable) -> Partial:
@@ -67,7 +83,7 @@ def own_policy(function: Callable, body: Body) -> OwnPolicy:
         return jax.pure_callback(lambda row: singles(plain(np.asarray(row))), action, seen, vmap_method="sequential")
 
     for posture in (False, True):
-        blank = np.zeros(observation_size(body, posture), np.float32)
+        blank = np.zeros(_observation_size(body, posture), np.float32)
         try:
             with jax.numpy_rank_promotion("allow"):
                 try:

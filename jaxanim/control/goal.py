@@ -19,6 +19,9 @@ SLACK, LEAN = 0.7, 0.3
 which may be a dancer's; and where one is to be held, if it lies to the side."""
 _ACROSS = 0.12
 """What an arm loses of its reach by passing before the trunk."""
+_SPARED, _SPARED_FROM = 0.14, 0.25
+"""The share of its length that a raised limb keeps back, once a target is this far beyond it. At full stretch in the
+picture's plane no keypoint shows which way it is falling, so it cannot be held still."""
 
 
 class Posture(struct.PyTreeNode):
@@ -80,8 +83,10 @@ def within_reach(
     """Draw far targets in towards the shoulders of `pose`, so that the policy meets none that it has not trained on."""
     roots = pose[..., None, body.limb_joints[:, 0], :]
     distance = np.hypot.reduce(path - roots, axis=-1, keepdims=True)
-    limit = limb_lengths(body, scales)[..., None, :, None]
-    limit = limit + (_leaning(body, (path - roots)[..., :1] / distance.clip(1e-6), distance - limit) if held else SLACK)
+    lengths, direction = limb_lengths(body, scales)[..., None, :, None], (path - roots) / distance.clip(1e-6)
+    limit = lengths + (_leaning(body, direction[..., :1], distance - lengths) if held else SLACK)
+    raised = (1 - direction[..., 1:]).clip(max=1)
+    limit = limit - held * _SPARED * lengths * raised * ((distance - limit) / _SPARED_FROM).clip(0, 1)
     return roots + (path - roots) * (limit / np.maximum(distance, limit))
 
 

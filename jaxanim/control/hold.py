@@ -1,4 +1,7 @@
-"""A memory of the pose in which the body came to rest, so that a policy can feel itself creep, and stay there."""
+"""Holding a pose, as a person does by tensing: once the goals have stopped, each hinge is sprung towards where it is.
+
+2D keypoints do not show a straight arm twisting, or falling towards the camera, so a policy alone cannot stop that.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -11,29 +14,39 @@ from jaxanim.motion.body import Body
 from jaxanim.motion.figure import State
 
 _GRIP_STEPS = (6.0, 24.0)
-"""The grip closes between so many steps after the goals and the body have stopped."""
-_GOAL_MOVED, _BODY_MOVED = 0.003, 0.01
-"""In torso lengths: since the count began, and in one step."""
+"""The grip closes between so many steps after the goals have stopped."""
+_AFTER_A_PUSH = -15.0
+"""Where that count begins after a push, which takes longer to recover from."""
+_GOAL_MOVED = 0.003
+"""In torso lengths, since the count began."""
+_TONE, _GIVE = 24.0, 0.15
+"""The spring's stiffness over the hinge's own damping, per second; and the radians beyond which it pulls no harder."""
 
 
 class Hold(struct.PyTreeNode):
-    pose: Float[AnyArray, "*batch joint 2"]
-    """It follows the body less as the grip closes. Then only a new goal frees it, so a push does not."""
+    angles: Float[AnyArray, "*batch dof"]
+    """They follow the body less as the grip closes. Then only a new goal frees them, so a push does not."""
     goals: Float[AnyArray, "*batch joint 2"]
     """Where each keypoint was asked to be when the count began."""
     steps: Float[AnyArray, "*batch"]
 
     @classmethod
-    def of(cls, pose: Float[AnyArray, "joint 2"]) -> "Hold":
-        """The photo's pose is at rest."""
-        return cls(pose, pose, jnp.float32(_GRIP_STEPS[1]))
+    def of(cls, state: State) -> "Hold":
+        return cls(state.memory.angles, state.pose, jnp.float32(0))
 
     @property
     def grip(self) -> Float[Array, "*batch"]:
         first, last = _GRIP_STEPS
         return jnp.clip((self.steps - first) / (last - first), 0, 1)
 
-    def after(self, body: Body, idle: Float[AnyArray, "joint 2"], goal: Goal, state: State) -> "Hold":
+    def torque(self, body: Body, state: State) -> Float[Array, "dof"]:
+        return (
+            self.grip * _TONE * body.of_hinges("damping") * jnp.clip(self.angles - state.memory.angles, -_GIVE, _GIVE)
+        )
+
+    def after(
+        self, body: Body, idle: Float[AnyArray, "joint 2"], goal: Goal, push: Float[AnyArray, "dof"], state: State
+    ) -> "Hold":
         """A keypoint with no goal counts as asked to be at `idle`."""
         goals, asked = jnp.asarray(idle), [(body.effector_index, goal.targets[NOW], goal.active)]
         if goal.posture:
@@ -41,7 +54,7 @@ class Hold(struct.PyTreeNode):
         for joints, targets, active in asked:
             goals = goals.at[joints].set(jnp.where(active[:, None], targets, goals[joints]))
         changed = dot(goals - self.goals, goals - self.goals).max() > _GOAL_MOVED**2
-        moving = (dot(state.change, state.change).max() > _BODY_MOVED**2) & (self.grip < 1)
-        steps = jnp.where(changed | moving, 0, jnp.minimum(self.steps + 1, _GRIP_STEPS[1]))
-        hold = Hold(self.pose, jnp.where(changed, goals, self.goals), steps)
-        return jax.lax.stop_gradient(hold.replace(pose=self.pose + (1 - hold.grip) * (state.pose - self.pose)))
+        steps = jnp.where(changed, jnp.minimum(self.steps, 0), jnp.minimum(self.steps + 1, _GRIP_STEPS[1]))
+        steps = jnp.where(jnp.any(push) & (steps < _GRIP_STEPS[1]), _AFTER_A_PUSH, steps)
+        angles = state.memory.angles + self.replace(steps=steps).grip * (self.angles - state.memory.angles)
+        return Hold(angles, jax.lax.stop_gradient(jnp.where(changed, goals, self.goals)), steps)

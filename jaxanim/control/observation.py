@@ -1,20 +1,15 @@
 """What the policy sees."""
 
-from functools import cache
-
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
-from jaxanim.arrays import AnyArray, flat, length, take
+from jaxanim.arrays import AnyArray, flat, length
 from jaxanim.control.character import Character, Portrait
-from jaxanim.control.goal import NOW, POSTURE_WINDOW, WINDOW, Goal, goals_along, visible_targets
+from jaxanim.control.goal import NOW, POSTURE_WINDOW, WINDOW, Goal, visible_targets
 from jaxanim.motion.body import Body
-from jaxanim.motion.figure import Camera, Figure, at_rest
 
-HOLD_KNEE = 0.03
-"""In torso lengths. A drift from the held pose is felt in proportion up to about this."""
+POSTURE_FEATURES = 7
+"""For each keypoint that may have a posture goal. They come last, and are all 0 while it has none."""
 
 
 def _soften(vectors: Float[AnyArray, "*batch 2"], knee: float) -> Float[Array, "*batch 2"]:
@@ -23,14 +18,11 @@ def _soften(vectors: Float[AnyArray, "*batch 2"], knee: float) -> Float[Array, "
 
 
 def _posture(body: Body, character: Character, goal: Goal) -> list[Array]:
-    """These come last, so that a policy from without them can be given them with no weight."""
-    if goal.posture is None or character.hold is None:
+    if goal.posture is None:
         return []
     (now, soon), active = goal.posture.targets, goal.posture.active[:, None]
     gap, drift = now - character.state.pose[body.posture_index], goal.known * (soon - now) / POSTURE_WINDOW[1]
-    parts, hold = (_soften(gap, 0.6), _soften(gap, 0.1), _soften(drift, 0.1), jnp.ones((1, 1))), character.hold
-    strayed = _soften((hold.pose - character.state.pose)[1:], HOLD_KNEE)
-    return [*(active * part for part in parts), hold.grip * strayed, hold.grip]
+    return [active * part for part in (_soften(gap, 0.6), _soften(gap, 0.1), _soften(drift, 0.1), jnp.ones((1, 1)))]
 
 
 def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) -> Float[Array, "observation"]:
@@ -68,15 +60,3 @@ def observe(body: Body, portrait: Portrait, character: Character, goal: Goal) ->
         camera.nearness,
         *_posture(body, character, goal),
     )
-
-
-@cache
-def observation_size(body: Body, posture: bool) -> int:
-    def seen() -> Array:
-        figure, angles = Figure(jnp.ones(len(body.bones)), Camera(*jnp.zeros(3))), jnp.zeros(body.dof)
-        portrait, ends = Portrait.of(body, figure, angles), len(body.effectors)
-        goal = take(goals_along(np.zeros((1, ends, 2)), np.ones((1, ends), bool)), 0)
-        character = Character.still(at_rest(body, figure, angles), portrait)
-        return observe(body, portrait, character, goal if posture else goal.replace(posture=None))
-
-    return jax.eval_shape(seen).size

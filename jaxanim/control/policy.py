@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from jaxanim.arrays import AnyArray, flat, total
 from jaxanim.control.character import MEMORY_SIZE, Character, Portrait
 from jaxanim.control.goal import Goal
-from jaxanim.control.observation import observation_size, observe
+from jaxanim.control.observation import POSTURE_FEATURES, observe
 from jaxanim.errors import InputError
 from jaxanim.formats.checkpoint import open_checkpoint
 from jaxanim.motion.body import Body, body_called
@@ -89,12 +89,15 @@ class Policy(struct.PyTreeNode):
     normaliser: Normaliser
     residual: Float[AnyArray, ""]
     """The share of the running mean of its actions that is added to the network's."""
+    holds: bool = struct.field(pytree_node=False, default=False)
+    """Whether it was trained with a `Hold`. For any other, the grip never closes."""
 
     @classmethod
     def from_weights(cls, label: dict[str, Any], weights: dict[str, Any]) -> "Policy":
         network = PolicyNetwork(len(weights["log_spread"]), label["config"]["width"])
         residual = weights.get("residual", np.zeros((), np.float32))
-        return cls(network, weights["params"], weights["log_spread"], Normaliser(**weights["normaliser"]), residual)
+        normaliser, holds = Normaliser(**weights["normaliser"]), label["config"].get("posture", False)
+        return cls(network, weights["params"], weights["log_spread"], normaliser, residual, holds)
 
     def __call__(
         self, body: Body, portrait: Portrait, character: Character, goal: Goal
@@ -109,11 +112,9 @@ class Policy(struct.PyTreeNode):
 
     def widened(self, body: Body) -> "Policy":
         """One that was trained without posture goals sees them, and gives them no weight."""
-        count, mean, variance = vars(self.normaliser).values()
-        added = observation_size(body, posture=True) - len(mean)
+        added, (count, mean, variance) = POSTURE_FEATURES * len(body.posture_index), vars(self.normaliser).values()
         params = self.params | {
-            name: self.params[name]
-            | {"kernel": np.insert(self.params[name]["kernel"], np.full(added, -MEMORY_SIZE), 0, 0)}
+            name: self.params[name] | {"kernel": np.insert(self.params[name]["kernel"], [-MEMORY_SIZE] * added, 0, 0)}
             for name in _READ_THE_OBSERVATION
         }
         normaliser = Normaliser(count, np.pad(mean, (0, added)), np.pad(variance, (0, added), constant_values=1))
@@ -134,7 +135,9 @@ def load_controller(
     """
     checkpoint = open_checkpoint("policy", path, body and body_called(body).name)
     weights, label = checkpoint.arrays(), checkpoint.label
-    policy = Policy.from_weights(label, weights).widened(Body.from_description(label["skeleton"]))
+    policy = Policy.from_weights(label, weights)
+    if not label["config"].get("posture"):
+        policy = policy.widened(Body.from_description(label["skeleton"]))
     if label["dynamics"]:
         if dynamics and open_checkpoint("dynamics", dynamics).label["fingerprint"] != label["dynamics"]["fingerprint"]:
             raise InputError(

@@ -185,7 +185,7 @@ def _paint_layer(
     bone = rig.bones[layer]
 
     def shader(x: Array, y: Array, before: Array) -> tuple:
-        places = to_photo(x, y)
+        places = to_photo(x, y) if rig.parts is None else list(map(settled, to_photo(x, y)))
         (*colour, alpha), part = read(*places), 0 if rig.parts is None else nearest(rig.parts, layer, *places)
         body, limb = coverage(before)
         mixed = [mix(old, new, alpha / 255) for old, new in zip(unpack(before), colour, strict=False)]

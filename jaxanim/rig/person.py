@@ -46,7 +46,10 @@ class Person:
         marks, count = detect(np.ascontiguousarray(photo), person)
         if count > 1 and person is None:
             console.say(f"Found {count} people and took the most prominent. Choose another with --person N.")
-        return cls(photo, marks)
+        try:
+            return cls(photo, marks)
+        except InputError as error:
+            raise InputError(f"Person {person}: {error}" if person else str(error)) from error
 
     @classmethod
     def example(cls, body: str = "upper") -> "Person":

@@ -78,7 +78,7 @@ def synthesize_chunks(
         cues = together([_cues_from(member[2], chunk.step, _steps(len(chunk.times))) for member in cast])
         footage = (synthesize if alone else synthesize_together)(models, actor, start, cues, chunk.times, sharding)
         start = footage.end
-        yield windows((footage.frames, footage.mattes), chunk)
+        yield windows((footage.frames, footage.mattes, footage.motion), chunk)
 
 
 def move_chunks(models: Models, actor: Actor, start: Character, cues: Cue, sharding: Sharding) -> Motion:

@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
+from jaxanim.arrays import stack
 from jaxanim.formats.coco import run_lengths
 from jaxanim.formats.video import SYNTHETIC
-from jaxanim.motion.body import Body
+from jaxanim.motion.body import TORSO_METRES, Body
 from jaxanim.rig.parts import ARMS, LEGS, Part
-from jaxanim.video.canvas import Canvas
-from jaxanim.video.performance import Performance
 from jaxanim.video.stage import Stage, Window
 
 OUTSIDE, HIDDEN, VISIBLE = range(3)
@@ -47,12 +46,8 @@ def _showing(joint: str) -> list[Part]:
 
 
 class Labeller:
-    def __init__(
-        self, body: Body, cast: Sequence[Performance], canvases: Sequence[Canvas], stages: Sequence[Stage]
-    ) -> None:
-        self._stages, self._size = stages, canvases[0].size
-        self._poses = [canvas.from_photo(member.poses) for member, canvas in zip(cast, canvases, strict=True)]
-        self._points, self._torques = [member.points for member in cast], [member.torques for member in cast]
+    def __init__(self, body: Body, size: tuple[int, int], stages: Sequence[Stage]) -> None:
+        self._stages, self._size = stages, size
         self._showing = np.array([[part in _showing(joint) for part in Part] for joint in body.joints])
 
     def _keypoints(self, number: int, pose: np.ndarray, parts: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -62,7 +57,7 @@ class Labeller:
         inside = ((pose >= -0.5) & (pose < np.subtract(self._size, 0.5))).all(axis=1)
         return np.column_stack([pose, np.where(inside, np.where(shows, VISIBLE, HIDDEN), OUTSIDE)])
 
-    def __call__(self, frame: int, windows: Sequence[Window]) -> Labels:
+    def __call__(self, windows: Sequence[Window]) -> Labels:
         parts, people = np.zeros((2, *self._size[::-1]), np.uint8)
         for number, (stage, window) in enumerate(zip(self._stages, windows, strict=True), 1):
             assert window.matte is not None
@@ -71,8 +66,13 @@ class Labeller:
             np.copyto(place, stage.under(parts, own)[1], where=covered)
             np.copyto(stage.under(people, own)[0], number, where=covered)
         boxes = [cv2.boundingRect((people == number + 1).view(np.uint8)) for number in range(len(windows))]
-        keypoints = [self._keypoints(number, poses[frame], parts, people) for number, poses in enumerate(self._poses)]
-        points, torques = (np.array([each[frame] for each in rows]) for rows in (self._points, self._torques))
+        motions = [window.motion for window in windows if window.motion]
+        keypoints = [
+            self._keypoints(number, stage.actor.to_pixels(motion.pose) + stage.corner, parts, people)
+            for number, (stage, motion) in enumerate(zip(self._stages, motions, strict=True))
+        ]
+        motion = stack(motions)
+        points, torques = (np.asarray(each, float) for each in (TORSO_METRES * motion.points, motion.torque))
         return Labels(parts, people, np.array(boxes), np.array(keypoints), points, torques)
 
 

@@ -12,7 +12,7 @@ from jaxanim.algorithm import Models, Motion
 from jaxanim.arrays import AnyArray, interpolate, singles, take
 from jaxanim.control.character import Character
 from jaxanim.control.goal import WINDOW
-from jaxanim.motion.body import CONTROL_HZ, TORSO_METRES
+from jaxanim.motion.body import CONTROL_HZ
 from jaxanim.picture.rig import Pose
 from jaxanim.rig.actor import Actor
 from jaxanim.rig.person import Person
@@ -45,6 +45,7 @@ class Performance:
         self._plan = Plan(self._body, self.actor, setting, count + int(WINDOW[-1]) + 1, acting)
         scene.write(routine, self._plan, float(times[-1]))
         self.cues = take(self._plan.cues(), slice(count))
+        self._ends = np.full((len(times), len(self._body.effectors), 2), np.nan)
 
     def blocks(self) -> Iterator[slice]:
         return (slice(first, first + _BLOCK) for first in range(0, len(self.steps), _BLOCK))
@@ -96,19 +97,31 @@ class Performance:
             self.actor.to_pixels(self._at_frames(self._placed(self._plan.targets)), self._body.effector_index)
         )
 
+    def note(self, frame: int, motion: Motion) -> None:
+        """Of a frame that was drawn, so that a report on the video need not move the person again."""
+        self._ends[frame] = motion.pose[self._body.effector_index]
+
+    def _effectors(self) -> Float[np.ndarray, "frame effector 2"]:
+        if np.isnan(self._ends).any():
+            self._ends = self._at_frames(self._motion.pose[:, self._body.effector_index])
+        return self._ends
+
+    @property
+    def effectors(self) -> Float[np.ndarray, "frame effector 2"]:
+        """The wrists and any ankles, in the photo's pixels."""
+        return np.asarray(self.actor.to_pixels(self._effectors(), self._body.effector_index))
+
     @property
     def shortfall(self) -> dict[str, float]:
         """How far each wrist with a goal ends from its target, in the photo's pixels."""
-        gaps = np.linalg.norm(self.poses[-1, self._body.effector_index] - self.targets[-1], axis=-1)
+        gaps = np.linalg.norm(self.effectors[-1] - self.targets[-1], axis=-1)
         return {name: float(gap) for name, gap in zip(self._body.effectors, gaps, strict=True) if not np.isnan(gap)}
 
     @property
     def tracking_error(self) -> float | None:
         """The mean distance of steered wrists and ankles from their paths, approaches included, in torso lengths."""
         steered = ~np.isnan(self.targets[..., 0])
-        gaps = self._at_frames(self._motion.pose[:, self._body.effector_index]) - self._at_frames(
-            self._placed(self._plan.path)
-        )
+        gaps = self._effectors() - self._at_frames(self._placed(self._plan.path))
         return float(np.linalg.norm(gaps, axis=-1)[steered].mean()) if steered.any() else None
 
     @property
@@ -121,8 +134,3 @@ class Performance:
         """The least and the most that the pelvis is sent from its place, in the photo's pixels."""
         moves = self.torso * self._plan.pelvis(0, len(self.cues.noise))
         return np.stack([moves.min(axis=0, initial=0), moves.max(axis=0, initial=0)])
-
-    @property
-    def points(self) -> Float[np.ndarray, "frame joint 3"]:
-        """Metres along the camera's axes, from where the photo has the pelvis."""
-        return TORSO_METRES * self._at_frames(self._motion.points)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from jaxanim.algorithm import Motion
 from jaxanim.arrays import singles
 from jaxanim.control.goal import limb_lengths
 from jaxanim.motion.body import Body
@@ -29,6 +30,7 @@ class Window(NamedTuple):
     colours: UInt8[np.ndarray, "side side 3"]
     matte: UInt8[np.ndarray, "side side 2"] | None
     """Their opacity and their parts."""
+    motion: Motion | None = None
 
 
 def photo_in(person: Person, canvas: Canvas) -> Picture:
@@ -101,7 +103,7 @@ class Stage:
         self.actor = actor.replace(keypoints=rig.keypoints, torso=singles(actor.torso * scale), rig=self.rig)
 
     def rest_on(self, window: Window) -> None:
-        self.rig = with_rest(self.rig, *window)
+        self.rig = with_rest(self.rig, window.colours, window.matte)
         self.actor = self.actor.replace(rig=self.rig)
 
     def under(self, frame: np.ndarray, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -124,7 +124,7 @@ class Video:
     @property
     def leaves_frame(self) -> bool:
         """Whether a wrist that starts in the picture goes out of it."""
-        wrists = self._in_frame("poses")[:, :, self._body.effector_index]
+        wrists = self._in_frame("effectors")
         inside = np.asarray(((wrists >= 0) & (wrists < self.size)).all(axis=-1))
         return bool((inside[:, :1] & ~inside).any())
 
@@ -232,20 +232,18 @@ class Video:
         """`note` is given each frame's number and labels as it is read."""
         chunks, options = schedule(self.cast[0].steps, self._sharding), self._options
         shoot = self._shoot(note is not None) if note or not options.skeleton else None
-        labeller = Labeller(self._body, self.cast, self._canvases, shoot.stages) if shoot and note else None
+        labeller = Labeller(self._body, self.size, shoot.stages) if shoot and note else None
         sticks = self._skeletons() if options.skeleton else None
-        dots = (
-            (self._in_frame("targets"), self._in_frame("poses")[:, :, self._body.effector_index])
-            if options.overlay
-            else ()
-        )
+        dots = (self._in_frame("targets"), self._in_frame("effectors")) if options.overlay else ()
 
         def finished(number: int, drawn: tuple[Frame, list] | None, cast: Sequence[openpose.Skeleton] | None) -> Frame:
             frame = drawn[0] if drawn and not cast else np.zeros((*self.size[::-1], 3), np.uint8)
             for skeleton in cast or ():
                 openpose.draw_skeleton(frame, skeleton)
+            for member, window in zip(self.cast, drawn[1] if drawn else (), strict=False):
+                member.note(number, window.motion)
             if drawn and note and labeller:
-                note(number, labeller(number, drawn[1]))
+                note(number, labeller(drawn[1]))
             for places, colour, radius in zip(dots, (TARGET_GREEN, WRIST_RED), _DOT_RADII, strict=False):
                 for points, member, canvas in zip(places[:, number], self.cast, self._canvases, strict=True):
                     mark(frame, points, colour, radius * member.torso * canvas.from_photo.scale)

@@ -107,7 +107,7 @@ class Learner(struct.PyTreeNode):
             lambda leaf: leaf * (1 + tied * (leaf.ndim == 2)) ** 0.5, (params, jnp.zeros(body.dof), critic)
         )
         params, log_std, critic = trainable = symmetry.of_trainable(scaled)
-        policy = Policy(actor, params, log_std, Normaliser.empty(blank.size), jnp.zeros(()))
+        policy = Policy(actor, params, log_std, Normaliser.empty(blank.size), jnp.zeros(()), symmetry.posture)
         return cls(policy, critic, OPTIMISERS[method].init(trainable), jnp.ones(()), symmetry, method)
 
     @property

@@ -11,14 +11,11 @@ from jaxtyping import Float, Int
 from jaxanim.arrays import AnyArray, singles
 from jaxanim.control.character import MEMORY_SIZE, Character, Portrait
 from jaxanim.control.goal import POSTURE_WINDOW, WINDOW, Goal, Posture
-from jaxanim.control.hold import Hold
 from jaxanim.control.observation import observe
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Camera, Figure, Memory, State
 
 _PROBES = 64
-_HELD_STEPS = 15
-"""At which the grip is half closed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +61,7 @@ def _senses(body: Body, posture: bool, mirrored: bool) -> tuple[Portrait, Charac
     figure, hinges = Figure(values(Mirror.of(body.mirror_bones)), Camera(yaw, pitch, nearness)), of_hinges(body)
     portrait = Portrait(figure, points(joints), values(Mirror.of(joints)), values(hinges))
     state = State(points(joints), points(joints), Memory(yaw, yaw, yaw))
-    hold = Hold(points(joints), points(joints), _HELD_STEPS * values(Mirror.of([0]))[:, 0])
-    character = Character(state, points(joints), values(hinges), values(hinges), yaw, hold)
+    character = Character(state, points(joints), values(hinges), values(hinges), yaw)
     goal = Goal(points(limbs, len(WINDOW)), values(Mirror.of(limbs)) > 1, known > 1)
     wanted = Posture(points(asked, len(POSTURE_WINDOW)), values(Mirror.of(asked)) > 1)
     return portrait, character, goal.replace(posture=wanted) if posture else goal

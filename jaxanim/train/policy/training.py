@@ -54,7 +54,6 @@ _TRACED |= {
     "tune_damping",
     "tune_noise",
     "tune_rest",
-    "tune_stay",
     "tune_ease",
 }
 _RECALL = 50.0
@@ -103,7 +102,7 @@ def ppo_hyperparameters(
 
 def _tune_hyperparameters(config: PolicyConfig, sharding: Sharding, step: int) -> tune.Hyperparameters:
     rate = config.tune_learning_rate * min((1 - step / config.tune_iterations) / 0.8, 1, (step + 1) / 4)
-    weights = config.tune_damping, config.tune_noise, config.tune_rest, config.tune_stay, config.tune_ease
+    weights = config.tune_damping, config.tune_noise, config.tune_rest, config.tune_ease
     return tune.Hyperparameters(config.tune_updates, config.tune_horizon, sharding, rate, *weights)
 
 
@@ -123,7 +122,7 @@ def new_run(env: Env, config: PolicyConfig) -> Run:
 
 
 def _starting_from(run: Run, policy: Policy) -> Run:
-    return run.replace(learner=run.learner.replace(policy=policy))
+    return run.replace(learner=run.learner.replace(policy=policy.replace(holds=run.learner.policy.holds)))
 
 
 def by_ppo(env: Env, hyper: ppo.Hyperparameters, moment: Moment, run: Run) -> tuple[Run, Metrics]:

@@ -12,7 +12,6 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from jaxanim.arrays import length, total
 from jaxanim.control.character import ACTION_SCALE, Character
 from jaxanim.control.goal import WINDOW
-from jaxanim.control.observation import HOLD_KNEE
 from jaxanim.control.policy import Policy
 from jaxanim.envs.env import Env, Episode, StepResult
 from jaxanim.envs.tracks import TRACK_STEPS
@@ -28,7 +27,6 @@ _DEPTH_WEIGHT = 0.23
 """Over the weight of the task."""
 _CALM_STEPS, _RECOVERY_SECONDS, _LEAST_SPEED = 10, 1.0, 2e-4
 """The body should be still once its targets have been for so long, and so long after a push."""
-_LEAST_STRAYING = 0.002
 _LEVER = 0.4
 """Torso lengths that a radian counts for. The twist of a straight limb moves no keypoint."""
 _RESTING_SPEED, _HASTE = 0.25, 7
@@ -43,7 +41,6 @@ class Hyperparameters(struct.PyTreeNode):
     damping: float
     noise: float
     rest: float
-    stay: float
     ease: float
 
 
@@ -83,14 +80,6 @@ def _is_recovering(env: Env, episode: Episode) -> Bool[Array, ""]:
     return env.tracks.push[episode.track].any() & (since > -1 / CONTROL_HZ) & (since < _RECOVERY_SECONDS)
 
 
-def _straying(env: Env, before: Episode, after: Episode) -> Float[Array, ""]:
-    """The keypoints' distance from the held pose. It levels off, so that a large error is still worth mending."""
-    if (hold := after.character.hold) is None:
-        return jnp.zeros(())
-    gaps = length((after.character.state.pose - hold.pose)[1:], _LEAST_STRAYING)
-    return hold.grip * ~_is_recovering(env, before) * HOLD_KNEE * jnp.log1p(gaps / HOLD_KNEE).mean()
-
-
 def _unrest(env: Env, before: Episode, after: Episode) -> Float[Array, ""]:
     """The speed of the keypoints in 3D and of the hinges, while nothing asks them to move."""
     tracks, track = env.tracks, before.track
@@ -121,10 +110,9 @@ def _gradients(
         action, memory = policy(*env.senses(episode))
         after, result = env.step(episode.with_policy_memory(memory), action + hyper.noise * noise)
         notes, unrest = depth_error(memory, unseen_pose(env, episode)), _unrest(env, episode, after)
-        stiffness, straying = _stiffness(env, episode, action), _straying(env, episode, after)
+        stiffness = _stiffness(env, episode, action)
         costs = _DEPTH_WEIGHT * env.weights.get("task", 0) * notes + hyper.rest * unrest + hyper.ease * stiffness
-        costs += hyper.stay * straying
-        terms = result.terms | {"notes": -notes, "rest": -unrest, "stay": -straying, "ease": -stiffness}
+        terms = result.terms | {"notes": -notes, "rest": -unrest, "ease": -stiffness}
         return env.restarted(_hastened(after), result, track), result.replace(reward=result.reward - costs, terms=terms)
 
     def loss(params: optax.Params) -> tuple[Array, tuple[Episode, StepResult]]:
