@@ -36,9 +36,7 @@ def main() -> None:
             stands = (ours[stand, ankle] for (stand,) in find_objects(label(firm)[0]))
             slides += [np.linalg.norm(at - np.median(at, axis=0), axis=1) for at in stands if len(at) >= SHORTEST_STAND]
     gaps = np.concatenate(angles)
-    print(
-        f"{len(gaps)} frames. Upper arms: median {np.median(gaps):.1f}°, {np.mean(gaps < ALIKE_DEGREES):.0%} within 10°."
-    )
+    print(f"{len(gaps)} frames. Arms: median {np.median(gaps):.1f}°, {np.mean(gaps < ALIKE_DEGREES):.0%} within 10°.")
     if slides:
         off = np.concatenate(slides)
         print(

@@ -17,11 +17,9 @@ POSTURE_WINDOW = np.array([0, 3])
 SLACK, LEAN = 0.7, 0.3
 """Targets further than this beyond a straight limb are drawn in along their direction, in torso lengths: on a path,
 which may be a dancer's; and where one is to be held, if it lies to the side."""
-_ACROSS = 0.12
-"""What an arm loses of its reach by passing before the trunk."""
-_SPARED, _SPARED_FROM = 0.14, 0.25
-"""The share of its length that a raised limb keeps back, once a target is this far beyond it. At full stretch in the
-picture's plane no keypoint shows which way it is falling, so it cannot be held still."""
+_SPARED, _ACROSS, _FAR = 0.14, 0.12, 0.25
+"""The shares of its length that a limb keeps back when raised, and when it passes before the trunk, once a held target
+is so many torso lengths beyond it. At full stretch in the picture's plane, no keypoint shows which way it falls."""
 
 
 class Posture(struct.PyTreeNode):
@@ -83,18 +81,21 @@ def within_reach(
     """Draw far targets in towards the shoulders of `pose`, so that the policy meets none that it has not trained on."""
     roots = pose[..., None, body.limb_joints[:, 0], :]
     distance = np.hypot.reduce(path - roots, axis=-1, keepdims=True)
-    lengths, direction = limb_lengths(body, scales)[..., None, :, None], (path - roots) / distance.clip(1e-6)
-    limit = lengths + (_leaning(body, direction[..., :1], distance - lengths) if held else SLACK)
-    raised = (1 - direction[..., 1:]).clip(max=1)
-    limit = limit - held * _SPARED * lengths * raised * ((distance - limit) / _SPARED_FROM).clip(0, 1)
+    limit = limb_lengths(body, scales)[..., None, :, None]
+    limit = _held_limit(body, limit, distance, (path - roots) / distance.clip(1e-6)) if held else limit + SLACK
     return roots + (path - roots) * (limit / np.maximum(distance, limit))
 
 
-def _leaning(
-    body: Body, sideways: Float[np.ndarray, "*batch effector 1"], beyond: Float[np.ndarray, "*batch effector 1"]
+def _held_limit(
+    body: Body,
+    lengths: Float[np.ndarray, "*#batch effector 1"],
+    distance: Float[np.ndarray, "*batch effector 1"],
+    direction: Float[np.ndarray, "*batch effector 2"],
 ) -> Float[np.ndarray, "*batch effector 1"]:
-    """What a lean adds to each arm's reach. The arms share one trunk, so opposite pulls cancel."""
+    """The arms share one trunk, so opposite pulls cancel its lean."""
     arms, outwards = ~body.grounded[:, None], np.sign(body.of_bones("offset")[body.limb_joints[:, 0] - 1, :1])
-    lost = _ACROSS * (-outwards * sideways).clip(0)
-    lean = (arms * sideways * (beyond + lost).clip(0, LEAN)).sum(axis=-2, keepdims=True).clip(-LEAN, LEAN)
-    return arms * (np.sign(sideways) * lean).clip(0) - arms * lost
+    sideways, down = np.split(direction, 2, axis=-1)
+    lean = (arms * sideways * (distance - lengths).clip(0, LEAN)).sum(axis=-2, keepdims=True).clip(-LEAN, LEAN)
+    limit = lengths + arms * (np.sign(sideways) * lean).clip(0)
+    spared = _SPARED * (1 - down).clip(max=1) + _ACROSS * arms * (-outwards * sideways).clip(0)
+    return limit - spared * lengths * ((distance - limit) / _FAR).clip(0, 1)

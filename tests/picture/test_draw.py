@@ -24,7 +24,7 @@ def test_tiles_paint_exactly_what_a_whole_pass_does(models, reach, monkeypatch):
 
 
 def test_a_body_at_rest_does_not_flicker(person):
-    video = animate(person, Reach(right=(120, 310)), seconds=4, still=True, **SMALL)
+    video = animate(person, Reach(left=(560, 300)), seconds=4, still=True, **SMALL)
     assert np.ptp(video.poses[-11:], axis=0).max() < 0.2
     frames = video.frames.astype(int)
     changes = np.abs(np.diff(frames, axis=0)).mean(axis=(1, 2, 3))

@@ -139,12 +139,7 @@ def test_on_a_new_background_the_person_is_opaque_and_has_no_pale_outline(person
         assert frame[grow(binary_fill_holes(frame[..., 3] > 230), -3), 3].min() > 245
 
 
-CREEPS = pytest.mark.xfail(strict=True, reason="the lean goes on by 2.5% of the torso, until 5 s")
-
-
-@pytest.mark.parametrize(
-    "target", [(53, 525), pytest.param((448, 3000), marks=CREEPS), (5000, -900), (700, 100), (430, 340)]
-)
+@pytest.mark.parametrize("target", [(53, 525), (448, 3000), (5000, -900), (700, 100), (430, 340), (182, 201)])
 def test_the_body_comes_to_rest_wherever_the_target_is(person, target):
     poses = animate(person, Reach(right=target), seconds=20, still=True).poses[90:]
     assert np.linalg.norm(poses - poses[0], axis=-1).max() < 0.01 * person.marks.torso
