@@ -35,13 +35,14 @@ def rest(rng: np.random.Generator, person: Person, body: str) -> Scores:
         yield from (("at rest", moved < 0.01), ("moves by under 5%", moved < 0.05))
 
 
-def _extensions(points: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(points[4::4] - points[WRIST], axis=1) / palm_length(points)
+def _spans(points: np.ndarray) -> np.ndarray:
+    tips = points[4::4]
+    return np.linalg.norm([*(tips - points[WRIST]), *np.diff(tips, axis=0)], axis=1) / palm_length(points)
 
 
 def shapes(rng: np.random.Generator, person: Person, body: str) -> Scores:
-    """MediaPipe's points are read as the shape whose fingertips lie as far from the wrist."""
-    known = {name: _extensions(hand_points(np.eye(3), bends)) for name, bends in SHAPES.items()}
+    """MediaPipe's points are read as the nearest shape, by the fingertips' distances from the wrist and each other."""
+    known = {name: _spans(hand_points(np.eye(3), bends)) for name, bends in SHAPES.items()}
     for name in SHAPES:
         side = rng.integers(2)
         raised = Reach(**{SIDES[side]: (0.8 - 1.6 * side, -1.0)}, units="body")
@@ -49,7 +50,7 @@ def shapes(rng: np.random.Generator, person: Person, body: str) -> Scores:
         scale = video.size[0] / person.size[0]
         wrist, knuckle = scale * video.hands[-1, side, [WRIST, KNUCKLE], :2]
         found = find_hand(video.frames[-1], wrist, knuckle, scale * video.torso)
-        read = found and min(known, key=lambda shape: np.abs(known[shape] - _extensions(found.points)).sum())
+        read = found and min(known, key=lambda shape: np.abs(known[shape] - _spans(found.points)).sum())
         skin = "dark" if person.cutout(UPPER).hands[side].tone.mean() < DARK else "light"
         yield from ((f"shape read: {group}", read == name) for group in ("all", name, f"{skin} skin"))
 
@@ -68,7 +69,10 @@ def labels(rng: np.random.Generator, person: Person, body: str) -> Scores:
     video = animate(person, gesture, seconds=3, fps=2, size=SIZE, body=body)
     torso = video.torso * video.size[0] / person.size[0]
     for keypoints, frame in zip(video.labels.keypoints[1:, 0], video.frames[1:], strict=True):
-        found = detect(frame, None)[0].points
+        try:
+            found = detect(frame, None)[0].points
+        except InputError:
+            found = dict.fromkeys(UPPER.effectors, np.inf)
         for name in UPPER.effectors:
             *place, shown = keypoints[video.joints.index(name)]
             if shown:

@@ -39,6 +39,8 @@ class _Course:
     written: int
     """The steps at which it starts, and up to which it is in the plan's arrays."""
     held: bool
+    beside: Float[np.ndarray, "effector 2"]
+    """Where all the limbs were being sent then, since the arms share a lean."""
     """Whether it is one place, to be drawn in further than a path is."""
 
 
@@ -114,7 +116,9 @@ class Plan:
             if course.written < end:
                 steps, course.written = slice(course.written, end), end
                 self._targets[steps, effector] = self._wanted(effector, course, steps)
-                self._path[steps, effector] = self.within_reach(self._targets[steps], course.held)[:, effector]
+                wanted = np.tile(course.beside, (end - steps.start, 1, 1))
+                wanted[:, effector] = self._targets[steps, effector]
+                self._path[steps, effector] = self.within_reach(wanted, course.held)[:, effector]
 
     def steered(self, time: float) -> list[str]:
         self._write_until(self._step(time) + 1)
@@ -147,7 +151,8 @@ class Plan:
         old, seconds = self._path[steps], np.arange(steps.stop - first) / CONTROL_HZ
         chosen, wanted = [n for n, name in enumerate(self.body.effectors) if name in curves], old.copy()
         for effector in chosen:
-            self._courses[effector] = _Course(curves[self.body.effectors[effector]], units, first, steps.stop, held)
+            curve = curves[self.body.effectors[effector]]
+            self._courses[effector] = _Course(curve, units, first, steps.stop, held, beside=wanted[-1])
             wanted[:, effector] = self._wanted(effector, self._courses[effector], steps)
             self.resting.pop(effector, None)
         for side in {0, 1}.intersection(chosen):

@@ -4,7 +4,7 @@ import numpy as np
 from jaxanim import Hold, Push, Reach, Timeline, animate
 from jaxanim.control.advance import perform
 from jaxanim.control.character import muscle_torque
-from jaxanim.control.goal import LEAN, limb_lengths, within_reach
+from jaxanim.control.goal import LEAN, NOW, limb_lengths, within_reach
 from jaxanim.motion.body import UPPER
 
 from support.common import TARGET, joint
@@ -46,3 +46,11 @@ def test_held_targets_in_reach_stay_and_opposite_pulls_cancel_the_lean(rng):
         :, 0, 0
     ]
     np.testing.assert_allclose(alone - both, LEAN)
+
+
+def test_a_far_reach_of_one_arm_never_jumps_as_the_other_is_sent_elsewhere(person):
+    moves = Timeline(
+        Reach(left=(3000, 300)), Reach(right=(-3000, 300)), Reach(left=(9000, 0), right=(-9000, 0)), Hold(1)
+    )
+    targets = animate(person, moves).cues.goal.targets[:, NOW]
+    assert np.abs(np.diff(targets, 2, axis=0)).max() < 0.03
