@@ -1,4 +1,4 @@
-# The shipped policy: one for tracking, reaching and recovery.
+# The first stage of the shipped policy: one for tracking, reaching and recovery.
 task: all
 posture: true
 reward: {task: 2.8, posture: 1.2, upright: 0.6, control: 0.006, imitate: 0.9, smooth: 0.3, steady: 2, anatomy: 2}

@@ -1,4 +1,4 @@
-# The last stage of the shipped full-body policy, for --start. It keeps knees further from bending backwards.
+# The second stage of the shipped full-body policy, for --start. It keeps knees further from bending backwards.
 reward:
   {task: 0.05, imitate: 0.05, upright: 0.01, control: 0.01, alive: 0.5, depth: 0.02, smooth: 0.005, steady: 0.04, anatomy: 0.3}
 width: 256
