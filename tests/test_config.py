@@ -12,15 +12,15 @@ from support.common import ROOT
     [
         ("dynamics", DynamicsConfig),
         ("dynamics_full", DynamicsConfig),
-        ("policy", PolicyConfig),
-        ("policy_full_finish", PolicyConfig),
+        ("policy_holds", PolicyConfig),
+        ("policy_full_holds", PolicyConfig),
         ("hands", HandsConfig),
         ("generator", GeneratorConfig),
         ("parser", ParserConfig),
     ],
 )
 def test_shipped_weights_come_from_the_committed_configs(name, settings):
-    label = open_checkpoint(name.partition("_")[0], ROOT / "checkpoints" / name.removesuffix("_finish")).label
+    label = open_checkpoint(name.partition("_")[0], ROOT / "checkpoints" / name.removesuffix("_holds")).label
     assert settings(**label["config"]) == settings.load(ROOT / "configs" / f"{name}.yaml")
 
 
