@@ -53,7 +53,7 @@ def test_ppo_solves_a_probe_task_given_as_a_users_reward():
 
 
 def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person):
-    config = TINY.model_copy(update={"tune_iterations": 12})
+    config = TINY.model_copy(update={"tune_iterations": 36, "tune_hold": 0})  # holds favour the worst episodes
     env = envs.make("reaching", tracks=64)
     jaxanim.train_policy(config, env, tmp_path / "whole", devices=1)
     training = policy_training([(config, env.spec)], Sharding.of(1))
@@ -69,7 +69,7 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     run(training, [tmp_path / "broken"], resume=True)
     whole, broken = (open_checkpoint("policy", tmp_path / name).label for name in ("whole", "broken"))
     assert whole == broken
-    assert logged(tmp_path / "broken", "step") == list(range(1, 16))
+    assert logged(tmp_path / "broken", "step") == list(range(1, 40))
     errors = -np.array(logged(tmp_path / "whole", "reward/task"))
     assert errors[-3:].mean() < 0.7 * errors[3:6].mean()
     models = jaxanim.Models.load(policy=tmp_path / "whole", generator="none")
