@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray, singles
 from jaxanim.errors import InputError
+from jaxanim.evaluate.convolution import Convolution
 from jaxanim.formats.downloads import Wheel
 from jaxanim.runtime import patches
 
@@ -23,7 +24,7 @@ Pictures = Float[AnyArray, "picture height width 3"]
 
 
 class LPIPS(struct.PyTreeNode):
-    convolutions: list[list[tuple[AnyArray, AnyArray]]]
+    convolutions: list[list[Convolution]]
     heads: list[AnyArray]
 
     @classmethod
@@ -41,7 +42,7 @@ class LPIPS(struct.PyTreeNode):
         with safe_open(path, "np") as file:
             convolutions = [
                 [
-                    (
+                    Convolution.of(
                         file.get_tensor(f"features.{n}.weight").transpose(2, 3, 1, 0).astype(jnp.dtype(precision)),
                         file.get_tensor(f"features.{n}.bias").astype(jnp.dtype(precision)),
                     )
@@ -56,16 +57,13 @@ class LPIPS(struct.PyTreeNode):
 
     def features(self, pictures: Pictures) -> list[Array]:
         """Of pictures from 0 to 1."""
-        hidden, features = jnp.asarray((pictures - _MEAN) / _SPREAD, self.convolutions[0][0][0].dtype), []
+        hidden, features = jnp.asarray((pictures - _MEAN) / _SPREAD, self.convolutions[0][0].bias.dtype), []
         for number, block in enumerate(self.convolutions):
             if number:
                 count, height, width, channels = hidden.shape
                 hidden = hidden.reshape(count, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
-            for kernel, bias in block:
-                hidden = jax.lax.conv_general_dilated(
-                    hidden, jnp.asarray(kernel), (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-                )
-                hidden = jax.nn.relu(hidden + bias[None, None, None])
+            for convolve in block:
+                hidden = jax.nn.relu(convolve(hidden))
             exact = hidden.astype(jnp.float32)
             features.append(exact * jax.lax.rsqrt(jnp.sum(exact**2, axis=-1, keepdims=True) + 1e-12))
         return features
