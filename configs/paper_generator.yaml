@@ -2,6 +2,7 @@
 sees: pose
 paints: person
 patch: 256
+optimiser: adam
 learning_rate: 1.0e-4
 discriminator_rate: 1.0e-4
 iterations: 2000

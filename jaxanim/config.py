@@ -98,6 +98,7 @@ class GanSettings(Settings):
     """The weight of L1 on their features."""
     perceptual_blocks: Annotated[int, Field(ge=1, le=5)] = 3
     """How many of VGG's five LPIPS uses."""
+    optimiser: Literal["muon", "adam"] = "adam"
     precision: Precision = "float32"
     """While training. bfloat16 pays on accelerators."""
     seed: Seed = 0
@@ -138,13 +139,14 @@ class GeneratorConfig(GanSettings):
 
 PERSONAL = GeneratorConfig(
     paints="person",
-    iterations=240,
+    iterations=160,
+    optimiser="muon",
     batch=4,
     patch=96,
     perceptual_batch=4,
     perceptual_blocks=4,
     variety=0,
-    learning_rate=8e-4,
+    learning_rate=2e-3,
     perceptual=4,
     adversarial=0.02,
     matching=0.2,

@@ -7,12 +7,24 @@ import optax
 
 from jaxanim.arrays import AnyArray
 
-MUON = optax.chain(
-    optax.clip_by_global_norm(0.3),
-    optax.contrib.muon(1.0, beta=0.9, weight_decay=0.03, consistent_rms=0.2),
-    optax.scale(-1.0),
-)
-"""For policies. It evens out each step over a weight matrix's directions."""
+
+def _matrices(params: optax.Params) -> Any:
+    """A convolution's kernel is one from all of its inputs to its outputs."""
+    return jax.tree.map(
+        lambda leaf: optax.contrib.MuonDimensionNumbers(tuple(range(leaf.ndim - 1)), -1) if leaf.ndim > 1 else None,
+        params,
+    )
+
+
+def muon(weight_decay: float) -> tuple[optax.GradientTransformation, ...]:
+    """It evens out each step over a weight matrix's directions, at about the size of Adam's."""
+    return optax.contrib.muon(
+        1.0, beta=0.9, weight_decay=weight_decay, muon_weight_dimension_numbers=_matrices, consistent_rms=0.2
+    ), optax.scale(-1.0)
+
+
+MUON = optax.chain(optax.clip_by_global_norm(0.3), *muon(weight_decay=0.03))
+"""For policies."""
 OPTIMISERS = {"muon": MUON, "adam": optax.chain(optax.clip_by_global_norm(0.3), optax.scale_by_adam())}
 
 

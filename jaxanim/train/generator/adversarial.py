@@ -13,10 +13,14 @@ from jaxtyping import Array, Float
 from jaxanim.arrays import AnyArray, total
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.hand_generator import HandGenerator
-from jaxanim.train.optimise import descend
+from jaxanim.train.optimise import descend, muon
 from jaxanim.train.run import Metrics
 
-_ADAM = optax.chain(optax.clip_by_global_norm(3.0), optax.scale_by_adam(b1=0.6, b2=0.99))
+_CLIP = optax.clip_by_global_norm(3.0)
+_OPTIMISERS = {
+    "adam": optax.chain(_CLIP, optax.scale_by_adam(b1=0.6, b2=0.99)),
+    "muon": optax.chain(_CLIP, *muon(weight_decay=0.0)),
+}
 _AVERAGING = 0.01
 """The saved weights are a running mean of the trained ones, which a GAN keeps shaking."""
 _WARM_UP_UPDATES = 30
@@ -27,16 +31,19 @@ class Run[Network: (Generator, HandGenerator)](struct.PyTreeNode):
     averaged: Network
     discriminators: dict[str, Any]
     optimisers: tuple[optax.OptState, optax.OptState]
+    method: str = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, generator: Network, discriminators: dict[str, Any]) -> "Run[Network]":
-        return cls(generator, generator, discriminators, (_ADAM.init(generator.params), _ADAM.init(discriminators)))
+    def of(cls, generator: Network, discriminators: dict[str, Any], method: str) -> "Run[Network]":
+        begin = _OPTIMISERS[method].init
+        return cls(generator, generator, discriminators, (begin(generator.params), begin(discriminators)), method)
 
     def stepped(self, gradients: tuple[optax.Updates, optax.Updates], *rates: AnyArray) -> "Run[Network]":
-        params, first = descend(_ADAM, gradients[0], self.optimisers[0], self.generator.params, rates[0])
-        discriminators, second = descend(_ADAM, gradients[1], self.optimisers[1], self.discriminators, rates[1])
+        direction = _OPTIMISERS[self.method]
+        params, first = descend(direction, gradients[0], self.optimisers[0], self.generator.params, rates[0])
+        discriminators, second = descend(direction, gradients[1], self.optimisers[1], self.discriminators, rates[1])
         averaged = self.averaged.replace(params=optax.incremental_update(params, self.averaged.params, _AVERAGING))
-        return Run(self.generator.replace(params=params), averaged, discriminators, (first, second))
+        return Run(self.generator.replace(params=params), averaged, discriminators, (first, second), self.method)
 
 
 def decay(step: int, iterations: int, done: int) -> Float[np.ndarray, ""]:

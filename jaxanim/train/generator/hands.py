@@ -127,7 +127,7 @@ def untrained(config: HandsConfig) -> Run:
     keys, network = jax.random.split(jax.random.key(config.seed)), HandNet(config.width)
     params = network.init(keys[0], jnp.zeros((1, GUIDES, SPRITE, SPRITE)), jnp.zeros((1, 3)))["params"]
     judge = _discriminator(config).init(keys[1], jnp.zeros((1, SPRITE, SPRITE, 5)))["params"]
-    return Run.of(HandGenerator(network, params), judge)
+    return Run.of(HandGenerator(network, params), judge, config.optimiser)
 
 
 def hands_training(

@@ -106,7 +106,7 @@ def untrained(config: GeneratorConfig, start: dict[str, Any] | None = None) -> R
     discriminators = _discriminators(config).init(keys[1], blank[..., :3], blank[..., :3], jnp.zeros((1, 2), int))[
         "params"
     ]
-    return Run.of(generator, discriminators)
+    return Run.of(generator, discriminators, config.optimiser)
 
 
 def generator_training(
