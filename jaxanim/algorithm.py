@@ -18,7 +18,6 @@ from jaxanim.control.goal import visible_targets
 from jaxanim.motion.expression import Expression
 from jaxanim.motion.learned import Learned
 from jaxanim.picture.draw import Generators, draw_frames
-from jaxanim.picture.pixels import rgb
 from jaxanim.picture.rig import Pose, Rig
 from jaxanim.rig.actor import Actor
 from jaxanim.runtime.sharding import Sharding
@@ -87,14 +86,14 @@ def synthesize(
     return Footage(frames, jnp.asarray(poses.keypoints), end, mattes, motion)
 
 
-@partial(jax.jit, static_argnames="sharding")
-def synthesize_together(
-    models: Models, actors: Actor, starts: Character, cues: Cue, times: Float[AnyArray, "frame"], sharding: Sharding
-) -> Footage:
-    """`synthesize` for a cast, stacked along the first axis: moved as one batch, and drawn in turn."""
+@jax.jit
+def pose_together(
+    models: Models, actors: Actor, starts: Character, cues: Cue, times: Float[AnyArray, "frame"]
+) -> tuple[list[Pose], list[Motion], Character]:
+    """A cast, stacked along the first axis, moved as one batch. Each one's poses are ready for `draw`."""
     poses, motion, ends = jax.vmap(_posed, (None, 0, 0, 0, None))(models, actors, starts, cues, times)
-    frames, mattes = jax.lax.map(lambda one: draw(models.generators, *one, sharding), (actors.rig, poses))
-    return Footage(frames, jnp.asarray(poses.keypoints), ends, mattes, motion)
+    people = range(len(cues.noise))
+    return [take(poses, person) for person in people], [take(motion, person) for person in people], ends
 
 
 def _posed(
@@ -146,7 +145,6 @@ def draw(
     """The rig's window for each pose, given in its pixels; and its matte, if the rig has parts."""
 
     def share(common: tuple[Rig, Generators], poses: Pose) -> tuple[None, tuple]:
-        words, mattes = draw_frames(*common, poses, at_once=sharding is not None)
-        return None, (rgb(words), None if mattes is None else rgb(mattes)[..., :2])
+        return None, draw_frames(*common, poses, at_once=sharding is not None)
 
     return (sharding.map(share, (rig, generators), poses) if sharding else share((rig, generators), poses))[1]

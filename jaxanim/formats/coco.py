@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +42,7 @@ def label_writer(folder: Path, header: dict[str, Any], palette: UInt8[np.ndarray
         def write(image: dict[str, Any], parts: np.ndarray, annotations: list[dict[str, Any]]) -> None:
             name, picture = f"parts/{counts['images']:06d}.png", Image.fromarray(parts)
             picture.putpalette(palette.tobytes())
-            picture.save(folder / name, compress_level=1)
+            picture.save(folder / name, bits=8, compress_level=1, compress_type=zlib.Z_RLE)
             add("images", image | {"parts_file": name})
             for annotation in annotations:
                 add("annotations", {"image_id": counts["images"], "category_id": 1, "iscrowd": 0} | annotation)

@@ -111,7 +111,7 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool, sounds: S
         def write(frame: Frame) -> None:
             if size != (context.width, context.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
+            picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
             container.mux(stream.encode(converter.reformat(picture, format=layout, dst_colorspace=_BT709)))
             play_until(next(numbers) / fps)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, UInt8
 from jaxanim.formats.checkpoint import kind_of
 from jaxanim.picture.generator import Generator
 from jaxanim.picture.hand_generator import HandGenerator
-from jaxanim.picture.pixels import Planes, in_tiles, lookup, nearest, pack, unpack
+from jaxanim.picture.pixels import Planes, in_tiles, lookup, nearest, pack, rgb, unpack
 from jaxanim.picture.repair import repair
 from jaxanim.picture.rig import INVENTED, OUTLINE, Pose, Rig, coverage, unrest
 from jaxanim.picture.warp import warp
@@ -83,8 +83,15 @@ def _unless_padding(rig: Rig, generators: Generators, pose: Pose) -> Planes:
     return jax.lax.cond(jnp.isnan(pose.depth[0]), lambda: padding, lambda: draw_frame(rig, generators, pose))
 
 
-def draw_frames(rig: Rig, generators: Generators, poses: Pose, at_once: bool = False) -> Planes:
+def draw_frames(
+    rig: Rig, generators: Generators, poses: Pose, at_once: bool = False
+) -> tuple[UInt8[Array, "frame side side 3"], UInt8[Array, "frame side side 2"] | None]:
     """One after another, or on an accelerator `at_once`. A pose of NaN is padding, which a CPU skips."""
-    # Even under `vmap`, a CPU draws one by one: each picture has its own tiles to visit.
-    one = partial(jax.custom_batching.sequential_vmap(_unless_padding) if on_cpu() else draw_frame, rig, generators)
+
+    def one(pose: Pose) -> tuple[Array, Array | None]:
+        # Even under `vmap`, a CPU draws one by one: each picture has its own tiles to visit.
+        drawing = jax.custom_batching.sequential_vmap(_unless_padding) if on_cpu() else draw_frame
+        words, matte = jax.lax.optimization_barrier(drawing(rig, generators, pose))
+        return rgb(words), None if matte is None else rgb(matte)[..., :2]
+
     return jax.vmap(one)(poses) if at_once and not on_cpu() else jax.lax.map(one, poses)

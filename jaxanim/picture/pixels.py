@@ -52,7 +52,7 @@ def pack_pixels(colour: UInt8[np.ndarray, "side side 3"], fourth: np.ndarray) ->
 
 
 def rgb(words: UInt32[AnyArray, "*batch"]) -> UInt8[Array, "*batch 3"]:
-    """Do this after a loop over frames, not in it: XLA would compute each pixel once for every byte."""
+    """The words must be stored already, or XLA computes each pixel once for every byte."""
     return jax.lax.bitcast_convert_type(words, jnp.uint8)[..., :3]
 
 

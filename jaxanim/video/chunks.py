@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from jaxanim.algorithm import Models, Motion, draw, move, synthesize, synthesize_together
+from jaxanim.algorithm import Models, Motion, draw, move, pose_together, synthesize
 from jaxanim.arrays import in_batches, singles, stack, take
 from jaxanim.control.advance import Cue
 from jaxanim.control.character import Character
@@ -23,6 +22,8 @@ from jaxanim.video.stage import Window
 
 STEPS = 32
 """Control steps in a chunk: enough to reach the next frame at one frame a second."""
+Member = tuple[Actor, Character, Cue]
+"""Of a cast: how they start, and their cues."""
 
 
 @dataclass(frozen=True)
@@ -59,26 +60,43 @@ def _cues_from(cues: Cue, step: int, count: int) -> Cue:
     return take(cues, np.arange(step, step + count).clip(max=len(cues.noise) - 1))
 
 
-def synthesize_chunks(
-    models: Models, cast: Sequence[tuple[Actor, Character, Cue]], chunks: list[Chunk], sharding: Sharding
-) -> Iterator[Iterator[list[Window]]]:
-    """Each frame's windows, a chunk from one compiled call. A chunk waits for its devices only when it is read."""
-    alone = len(cast) == 1
+def _cues_of(cues: Cue, chunk: Chunk) -> Cue:
+    return _cues_from(cues, chunk.step, _steps(len(chunk.times)))
 
-    def together(each: list) -> Any:
-        return each[0] if alone else stack(each)
 
-    def windows(drawn: tuple, chunk: Chunk) -> Iterator[list[Window]]:
-        planes = Window(*jax.tree.map(lambda plane: np.asarray(plane)[None] if alone else np.asarray(plane), drawn))
-        for slot in np.flatnonzero(~np.isnan(chunk.times)):
-            yield [take(planes, (person, slot)) for person in range(len(cast))]
-
-    models, (actor, start) = sharding.put((models, together([member[:2] for member in cast])))
+def _alone(models: Models, member: Member, chunks: list[Chunk], sharding: Sharding) -> Iterator[list[tuple]]:
+    actor, start = sharding.put(member[:2])
     for chunk in chunks:
-        cues = together([_cues_from(member[2], chunk.step, _steps(len(chunk.times))) for member in cast])
-        footage = (synthesize if alone else synthesize_together)(models, actor, start, cues, chunk.times, sharding)
+        footage = synthesize(models, actor, start, _cues_of(member[2], chunk), chunk.times, sharding)
         start = footage.end
-        yield windows((footage.frames, footage.mattes, footage.motion), chunk)
+        yield [(footage.frames, footage.mattes, footage.motion)]
+
+
+def _together(models: Models, cast: Sequence[Member], chunks: list[Chunk], sharding: Sharding) -> Iterator[list[tuple]]:
+    """Their rigs stay apart: a program would copy each out of a stack, at every call."""
+    rigs = sharding.put([actor.rig for actor, _, _ in cast])
+    actors, starts = sharding.put(stack([(actor.replace(rig=None), start) for actor, start, _ in cast]))
+    for chunk in chunks:
+        cues = stack([_cues_of(member[2], chunk) for member in cast])
+        poses, motions, starts = pose_together(models, actors, starts, cues, chunk.times)
+        yield [
+            (*draw(models.generators, rig, posed, sharding), motion)
+            for rig, posed, motion in zip(rigs, poses, motions, strict=True)
+        ]
+
+
+def synthesize_chunks(
+    models: Models, cast: Sequence[Member], chunks: list[Chunk], sharding: Sharding
+) -> Iterator[Iterator[list[Window]]]:
+    """Each frame's windows, chunk by chunk. A chunk waits for its devices only when it is read."""
+
+    def windows(drawn: list[tuple], chunk: Chunk) -> Iterator[list[Window]]:
+        each = [Window(*planes) for planes in jax.tree.map(np.asarray, drawn)]
+        yield from (take(each, slot) for slot in np.flatnonzero(~np.isnan(chunk.times)))
+
+    models = sharding.put(models)
+    drawn = _alone(models, cast[0], chunks, sharding) if len(cast) == 1 else _together(models, cast, chunks, sharding)
+    return map(windows, drawn, chunks)
 
 
 def move_chunks(models: Models, actor: Actor, start: Character, cues: Cue, sharding: Sharding) -> Motion:

@@ -60,8 +60,7 @@ class Labeller:
     def __call__(self, windows: Sequence[Window]) -> Labels:
         parts, people = np.zeros((2, *self._size[::-1]), np.uint8)
         for number, (stage, window) in enumerate(zip(self._stages, windows, strict=True), 1):
-            assert window.matte is not None
-            opacity, own = cv2.split(window.matte)
+            opacity, own = window.matte_planes()
             place, covered = stage.under(parts, (opacity > _HALF_OPAQUE) & (own > 0))
             np.copyto(place, stage.under(parts, own)[1], where=covered)
             np.copyto(stage.under(people, own)[0], number, where=covered)

@@ -32,6 +32,12 @@ class Window(NamedTuple):
     """Their opacity and their parts."""
     motion: Motion | None = None
 
+    def matte_planes(self) -> tuple[UInt8[np.ndarray, "side side"], UInt8[np.ndarray, "side side"]]:
+        """Its opacity and its parts. Taking them from 16-bit words is several times faster than by strides."""
+        assert self.matte is not None
+        words = self.matte.view("<u2")[..., 0]
+        return words.astype(np.uint8), (words >> 8).astype(np.uint8)
+
 
 def photo_in(person: Person, canvas: Canvas) -> Picture:
     """Beyond the photo, its background fades to a blur."""
@@ -119,8 +125,7 @@ class Stage:
 
     def lay(self, frame: np.ndarray, window: Window) -> None:
         """Over any frame, in place, a window that was drawn on black. A fourth channel gathers the opacity."""
-        assert window.matte is not None
-        (part, opacity), colours = self.under(frame, cv2.extractChannel(window.matte, 0)), window.colours
+        (part, opacity), colours = self.under(frame, window.matte_planes()[0]), window.colours
         left, top, width, height = cv2.boundingRect(opacity)
         if width:
             box = np.s_[top : top + height, left : left + width]
