@@ -1,6 +1,7 @@
 """Workloads that step bodies, and the matrix product that shows what the device can do."""
 
 from functools import cache, partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +20,7 @@ STEPS = 16
 TRACKS = 1024
 _WATCHED = 8
 """The first few environments are also stepped in MuJoCo's C engine, to check the rest by."""
-_LARGEST_ERROR = {"learned": 0.35, "mjx": 0.01}
+_LARGEST_ERROR = {"learned": 0.35, "mjx": 0.01, "warp": 0.01}
 """After half a second without feedback, as a share of how far the keypoints moved."""
 
 
@@ -60,7 +61,10 @@ def _true_poses(body: str) -> tuple[np.ndarray, np.ndarray]:
 
 def environment(body: str, backend: str, batch: int, sharding: Sharding) -> Workload:
     """Whole steps: physics, every reward term, the work of resetting, and observations, under random actions."""
-    env = sharding.put(bench_env(body).replace(dynamics=envs.env_spec("all", backend, body=body).dynamics))
+    dynamics: Any = envs.env_spec("all", "learned" if backend == "learned" else "mjx", body=body).dynamics
+    env = sharding.put(
+        bench_env(body).replace(dynamics=dynamics.replace(impl=backend) if backend == "warp" else dynamics)
+    )
     arguments = env, *jax.jit(partial(sharding.split, axis=1))(_chance(env, batch))
     program, facts = compiled(partial(_roll, sharding=sharding), *arguments)
 

@@ -24,6 +24,7 @@ from jaxanim.train.run import is_out_of_memory
 _HEADLINES = {
     "env_steps_per_s": "env",
     "mjx_steps_per_s": "mjx",
+    "warp_steps_per_s": "warp",
     "mujoco_steps_per_s": "mujoco",
     "ppo_steps_per_s": "ppo",
     "brax_ppo_steps_per_s": "brax_ppo",
@@ -51,6 +52,8 @@ def _stepping(body: str, quick: bool, sharding: Sharding) -> Plan:
     # On a CPU, MJX has one device and XLA's threads: split over CPU devices, it hangs.
     for batch in ((256, 1024) if cpu else (65_536, 8192))[: 1 if quick else 2]:
         plan.append(("mjx", partial(stepping.environment, body, "mjx", batch, one if cpu else sharding)))
+        if not cpu and importlib.util.find_spec("warp"):
+            plan.append(("warp", partial(stepping.environment, body, "warp", batch, one)))
     return [*plan, ("mujoco", partial(stepping.mujoco_rollouts, body, 256 * devices.cores()))]
 
 

@@ -12,6 +12,7 @@ from jaxanim.runtime import console
 _SETTINGS = ("workload", "batch", "precision", "devices")
 _PEERS = (
     ("env", "mjx", "The environment", "MJX"),
+    ("env", "warp", "The environment", "MuJoCo Warp"),
     ("env", "mujoco", "The environment", "MuJoCo's C rollouts"),
     ("ppo", "brax_ppo", "PPO", "Brax's on the learned environment"),
     ("ppo", "brax_ppo_mjx", "PPO", "Brax's on MJX"),

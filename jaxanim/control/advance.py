@@ -32,9 +32,13 @@ def actuate(
     goal: Goal,
     action: Float[AnyArray, "dof"],
     push: Float[AnyArray, "dof"],
+    fault: Float[AnyArray, "dof"] | float = 0.0,
 ) -> Character:
-    """One step of the dynamics. A push, in N·m, may exceed the motors' limits, so it is added after they apply."""
-    state = dynamics.step(figure, character.state, muscle_torque(dynamics.body, character, action) + push)
+    """One step of the dynamics. A push, in N·m, may exceed the motors' limits, so it is added after they apply.
+
+    So is what faulty motors add. Unlike a push, that does not keep the body from tensing.
+    """
+    state = dynamics.step(figure, character.state, muscle_torque(dynamics.body, character, action) + push + fault)
     hold = character.hold and character.hold.after(dynamics.body, portrait.pose, goal, push, state)
     return character.after(action, state).replace(hold=hold)
 

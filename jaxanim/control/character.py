@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxanim.arrays import AnyArray
 from jaxanim.control.acting import Acting
-from jaxanim.control.hold import Hold
+from jaxanim.control.hold import Tension
 from jaxanim.motion.body import Body
 from jaxanim.motion.figure import Figure, State, at_rest
 from jaxanim.motion.kinematics import holding_torque
@@ -43,14 +43,14 @@ class Character(struct.PyTreeNode):
     mean_action: Float[AnyArray, "*batch dof"]
     policy_memory: Float[AnyArray, "*batch memory"]
     """The policy's own recurrent state, in which it keeps track of the depth that it cannot see."""
-    hold: Hold | None = None
+    hold: Tension | None = None
     """In an environment, it comes with posture goals."""
     acting: Acting | None = None
     """The hands and the head, in a video. Physics does without them."""
 
     @classmethod
     def still(cls, state: State, portrait: Portrait) -> "Character":
-        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE), Hold.of(state))
+        return cls(state, state.change, portrait.action, portrait.action, jnp.zeros(MEMORY_SIZE), Tension.of(state))
 
     def after(self, action: Float[AnyArray, "dof"], state: State) -> "Character":
         action = jnp.clip(action, -1 / ACTION_SCALE, 1 / ACTION_SCALE)

@@ -23,7 +23,7 @@ _TONE, _GIVE = 24.0, 0.15
 """The spring's stiffness over the hinge's own damping, per second; and the radians beyond which it pulls no harder."""
 
 
-class Hold(struct.PyTreeNode):
+class Tension(struct.PyTreeNode):
     angles: Float[AnyArray, "*batch dof"]
     """They follow the body less as the grip closes. Then only a new goal frees them, so a push does not."""
     goals: Float[AnyArray, "*batch joint 2"]
@@ -31,7 +31,7 @@ class Hold(struct.PyTreeNode):
     steps: Float[AnyArray, "*batch"]
 
     @classmethod
-    def of(cls, state: State) -> "Hold":
+    def of(cls, state: State) -> "Tension":
         return cls(state.memory.angles, state.pose, jnp.float32(0))
 
     @property
@@ -46,7 +46,7 @@ class Hold(struct.PyTreeNode):
 
     def after(
         self, body: Body, idle: Float[AnyArray, "joint 2"], goal: Goal, push: Float[AnyArray, "dof"], state: State
-    ) -> "Hold":
+    ) -> "Tension":
         """A keypoint with no goal counts as asked to be at `idle`."""
         goals, asked = jnp.asarray(idle), [(body.effector_index, goal.targets[NOW], goal.active)]
         if goal.posture:
@@ -57,4 +57,4 @@ class Hold(struct.PyTreeNode):
         steps = jnp.where(changed, jnp.minimum(self.steps, 0), jnp.minimum(self.steps + 1, _GRIP_STEPS[1]))
         steps = jnp.where(jnp.any(push) & (steps < _GRIP_STEPS[1]), _AFTER_A_PUSH, steps)
         angles = state.memory.angles + self.replace(steps=steps).grip * (self.angles - state.memory.angles)
-        return Hold(angles, jax.lax.stop_gradient(jnp.where(changed, goals, self.goals)), steps)
+        return Tension(angles, jax.lax.stop_gradient(jnp.where(changed, goals, self.goals)), steps)

@@ -90,7 +90,7 @@ class Policy(struct.PyTreeNode):
     residual: Float[AnyArray, ""]
     """The share of the running mean of its actions that is added to the network's."""
     holds: bool = struct.field(pytree_node=False, default=False)
-    """Whether it was trained with a `Hold`. For any other, the grip never closes."""
+    """Whether it was trained with a `Tension`. For any other, the grip never closes."""
 
     @classmethod
     def from_weights(cls, label: dict[str, Any], weights: dict[str, Any]) -> "Policy":

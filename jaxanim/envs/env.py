@@ -81,9 +81,9 @@ class Env(struct.PyTreeNode):
             (tracks.figure, tracks.push, tracks.push_time, tracks.faults), episode.track
         )
         push = push * overlap(episode.step, push_time, PUSH_SECONDS)
-        push += faults.excess_torque(body, before.action, action) if faults else 0
+        fault = faults.excess_torque(body, before.action, action) if faults else 0.0
         goal = self.goal(episode)
-        after = actuate(self.dynamics, figure, take(tracks.portrait, episode.track), before, goal, action, push)
+        after = actuate(self.dynamics, figure, take(tracks.portrait, episode.track), before, goal, action, push, fault)
         reference = tracks.reference[episode.track, jnp.minimum(step, TRACK_STEPS)]
         asked = goal, reference, *take((tracks.fidelity, tracks.free), episode.track)
         transition = rewards.Transition(body, figure, before, action, after, *asked)

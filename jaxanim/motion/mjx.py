@@ -15,20 +15,22 @@ from jaxanim.motion.simulator import SUBSTEPS, proportions, standard_model
 from jaxanim.runtime import patches
 from jaxanim.runtime.devices import on_cpu
 
-with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp, which is not used here
+with contextlib.redirect_stdout(io.StringIO()):  # it prints about Warp if that is not installed
     from mujoco import mjx
 
 
 class MJX(struct.PyTreeNode):
     body: Body = struct.field(pytree_node=False)
+    impl: str = struct.field(pytree_node=False, default="jax")
+    """Or "warp", for MuJoCo Warp."""
 
     def start(self, figure: Figure, angles: Float[AnyArray, "dof"]) -> State:
         return at_rest(self.body, figure, angles)
 
     def step(self, figure: Figure, state: State, torque: Float[AnyArray, "dof"]) -> State:
         with jax.ensure_compile_time_eval():
-            model = mjx.put_model(standard_model(self.body), impl="jax")
-            blank = mjx.make_data(standard_model(self.body), impl="jax")
+            model = mjx.put_model(standard_model(self.body), impl=self.impl)
+            blank = mjx.make_data(standard_model(self.body), impl=self.impl)
         sizes = proportions(self.body, figure.scales)
         model = model.replace(**{name: getattr(model, name).at[1:].set(sizes[name]) for name in sizes})
 

@@ -179,4 +179,4 @@ def softened(drawn: Sprite, pixel: Float[AnyArray, ""]) -> Sprite:
     gaps = np.subtract.outer(np.arange(SPRITE), np.arange(SPRITE)).astype(np.float32)
     kernel = jnp.exp(jnp.maximum(-0.5 * (gaps / sigma) ** 2, -20))  # smaller would be denormal, and slow
     kernel /= kernel.sum(axis=1, keepdims=True)
-    return jnp.einsum("ij,cjk,lk->cil", kernel, drawn, kernel)
+    return jnp.einsum("ij,cjk,lk->cil", kernel, settled(drawn), kernel)

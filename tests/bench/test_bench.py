@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxanim.bench import stepping
+from jaxanim.bench import race, stepping
 from jaxanim.bench.flops import matrix_flops
+from jaxanim.bench.tables import show_race
 from jaxanim.bench.timing import measure
 from jaxanim.errors import BenchError
 from jaxanim.runtime.sharding import Sharding
@@ -60,3 +61,16 @@ def test_the_bench_command_writes_its_json_plot_and_trace(tmp_path):
     assert "env_steps_per_s" not in result
     assert Image.open(tmp_path / "bench.png").width > 400
     assert list((tmp_path / "trace").rglob("*.xplane.pb"))
+
+
+def test_a_peer_gets_ten_times_our_median_and_then_a_lower_bound(monkeypatch, tmp_path, capsys):
+    def contender(command, **_):
+        name, seed, _, limit = command[3:7]
+        last = [(10, 30, 20)[int(seed)], 2, 0.03] if name == "ppo" else [float(limit), 2, 0.05]
+        return subprocess.CompletedProcess(command, 0, json.dumps([[1, 1, 0.5], last]))
+
+    monkeypatch.setattr(race.subprocess, "run", contender)
+    ours, peer = rows = race.race(tmp_path, ["brax_ppo"], 3, "cpu", 2)
+    assert (ours["seconds"], ours["arrived"], peer["seconds"], peer["arrived"]) == (20, True, 200, False)
+    show_race({"time_to_policy": rows, "goal": race.GOAL, "device": "cpu", "processor": "any", "versions": {}})
+    assert "over 10.0" in capsys.readouterr().out

@@ -1,7 +1,8 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from jaxanim import Hold, Push, Reach, Timeline, animate
+from jaxanim import Hold, Push, Reach, Timeline, animate, envs
 from jaxanim.control.advance import perform
 from jaxanim.control.character import muscle_torque
 from jaxanim.control.goal import LEAN, NOW, limb_lengths, within_reach
@@ -54,3 +55,13 @@ def test_a_far_reach_of_one_arm_never_jumps_as_the_other_is_sent_elsewhere(perso
     )
     targets = animate(person, moves).cues.goal.targets[:, NOW]
     assert np.abs(np.diff(targets, 2, axis=0)).max() < 0.03
+
+
+def test_faulty_motors_do_not_keep_a_body_from_tensing():
+    env = envs.make("recovery", tracks=64, posture=True, randomise={"strength": 0.3, "delay": 1}).core
+    env = env.replace(tracks=env.tracks.replace(push=0 * env.tracks.push))
+
+    def step(episode, _):
+        return env.step(episode, episode.character.mean_action)[0], None
+
+    assert jax.lax.scan(step, env.reset(jnp.int32(0)), length=30)[0].character.hold.grip == 1
