@@ -8,10 +8,11 @@ import numpy as np
 from scipy.ndimage import find_objects, label
 
 from jaxanim import Follow, Person, animate
+from jaxanim.control.paths import LONGEST_REACH_SECONDS
 from jaxanim.motion.body import CONTROL_HZ, body_called
 from jaxanim.runtime import console
 
-APPROACH, ALIKE_DEGREES = round(1.1 * CONTROL_HZ), 10
+APPROACH, ALIKE_DEGREES = round(LONGEST_REACH_SECONDS * CONTROL_HZ), 10
 """The first steps, in which the person leaves the photo's pose, are not scored."""
 FIRM, SHORTEST_STAND = 0.99, 5
 

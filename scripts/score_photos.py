@@ -11,6 +11,7 @@ import numpy as np
 from jaxanim import Gesture, Hand, Person, Point, Reach, animate
 from jaxanim.data.labelled import labelled_photos
 from jaxanim.errors import InputError
+from jaxanim.evaluate.tasks import AT_REST, HELD_FRAMES, TARGET_SPREADS
 from jaxanim.motion.body import CONTROL_HZ, UPPER, body_called
 from jaxanim.motion.hand import INDEX_TIP, KNUCKLE, SHAPES, WRIST, hand_points, palm_length
 from jaxanim.rig.detect.hands import find_hand
@@ -20,19 +21,21 @@ from jaxanim.runtime import console
 
 SIZE, DARK = 512, 0.5
 """Of the videos; and the skin's brightness, from 0 to 1, below which it is counted as dark."""
-TARGETS, SPREADS = 25, (1.2, 3.0)
-"""For each photo; and how many torso lengths from the chest they may lie."""
+TARGETS = 25
+"""For each photo."""
 Scores = Iterator[tuple[str, float]]
 
 
 def rest(rng: np.random.Generator, person: Person, body: str) -> Scores:
     for number in range(TARGETS):
-        places = person.marks.point("chest") + person.marks.torso * rng.choice(SPREADS) * rng.uniform(-1, 1, (2, 2))
+        places = person.marks.point("chest") + person.marks.torso * rng.choice(TARGET_SPREADS) * rng.uniform(
+            -1, 1, (2, 2)
+        )
         targets = {SIDES[side]: tuple(places[side]) for side in ((0,), (1,), (0, 1))[number % 3]}
-        video = animate(person, Reach(**targets), seconds=63, still=True, body=body)
+        video = animate(person, Reach(**targets), seconds=HELD_FRAMES / CONTROL_HZ, still=True, body=body)
         held = video.poses[3 * CONTROL_HZ :] / video.torso
         moved = np.linalg.norm(held - held[0], axis=-1).max()
-        yield from (("at rest", moved < 0.01), ("moves by under 5%", moved < 0.05))
+        yield from (("at rest", moved < AT_REST), ("moves by under 5%", moved < 0.05))
 
 
 def _spans(points: np.ndarray) -> np.ndarray:

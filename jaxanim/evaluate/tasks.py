@@ -18,8 +18,8 @@ from jaxanim.motion.learned import Learned
 
 _FRAMES = 3 * CONTROL_HZ
 _DEADLINE = round(1.5 * CONTROL_HZ)
-_HELD_FRAMES, _TARGET_SPREADS = 63 * CONTROL_HZ, (1.2, 3.0)
-_REACHED, _RECOVERED, _AT_REST = 0.02, 0.05, 0.01
+HELD_FRAMES, TARGET_SPREADS = 63 * CONTROL_HZ, (1.2, 3.0)
+_REACHED, _RECOVERED, AT_REST = 0.02, 0.05, 0.01
 _PUSH_FRAME = CONTROL_HZ // 2
 _PUSH_LEVELS = (1 / 3, 2 / 3, 1.0)
 """Shares of a firm push."""
@@ -111,10 +111,10 @@ def measure_settling(
 
     A body is at rest if no keypoint moves by 1% from 3 s on.
     """
-    body, seconds, paths = model.body, np.arange(_HELD_FRAMES) / CONTROL_HZ, []
+    body, seconds, paths = model.body, np.arange(HELD_FRAMES) / CONTROL_HZ, []
     sent = np.pad(np.resize([[1, 0], [0, 1], [1, 1]], (len(subjects.pose), 2)), [(0, 0), (0, body.grounded.sum())]) > 0
     for scales, pose, limbs in zip(np.asarray(subjects.figure.scales), subjects.pose, sent, strict=True):
-        places = rng.uniform(-1, 1, (len(limbs), 2)) * rng.choice(_TARGET_SPREADS) + pose[body.joints.index("chest")]
+        places = rng.uniform(-1, 1, (len(limbs), 2)) * rng.choice(TARGET_SPREADS) + pose[body.joints.index("chest")]
         ends = np.where(
             limbs[:, None], within_reach(body, scales, pose, places[None], held=True)[0], pose[body.effector_index]
         )
@@ -122,7 +122,7 @@ def measure_settling(
     request, figures = Request(np.stack(paths), sent | body.grounded), {}
     for suffix, world in WORLDS.items():
         pose = world(policy, model, subjects, request).pose[:, _FRAMES:]
-        figures[f"at_rest{suffix}"] = (distance(pose, pose[:, :1]).max(axis=(1, 2)) < _AT_REST).mean()
+        figures[f"at_rest{suffix}"] = (distance(pose, pose[:, :1]).max(axis=(1, 2)) < AT_REST).mean()
     return figures
 
 
