@@ -21,8 +21,8 @@ CHANNELS = 12
 _FIRST_CHANNELS, _CELL = 9, 4
 """The channels of one that was stored before it saw hands and faces; and the side of the cells that it reads."""
 DRAWING = slice(3, 6)
-LIMBS, BARED, PERSON, FINGERS = 6, 7, 8, 9
-"""Limbs that have moved; the paint where they were; the trunk, once anything has moved; and drawn hands."""
+LIMBS, BARED, PERSON = 6, 7, 8
+"""Limbs that have moved; the paint where they were; and the trunk, once anything has moved."""
 _IS_DRAWING = np.repeat([False, True, False, True], 3)
 Given = Float[AnyArray, "*batch height width 12"]
 Pictures = Float[Array, "*batch height width 3"]
@@ -102,8 +102,6 @@ class Generator(struct.PyTreeNode):
     params: dict[str, Any]
     paints: str = struct.field(pytree_node=False, default="limbs")
     sees: str = struct.field(pytree_node=False, default="layers")
-    fingers: bool = struct.field(pytree_node=False, default=False)
-    """Whether it was trained on a person's true fingers, and so may repaint hands."""
     plate: UInt8[AnyArray, "height width 3"] | None = None
     """The empty background of the video that it was trained on."""
 
@@ -111,9 +109,9 @@ class Generator(struct.PyTreeNode):
     def load(cls, path: Path | str | None = None) -> "Generator":
         checkpoint = open_checkpoint("generator", path)
         config = GeneratorConfig(**checkpoint.label["config"])
-        arrays, fingers = checkpoint.arrays(), checkpoint.label.get("fingers", False)
+        arrays = checkpoint.arrays()
         arrays["params"]["Dense_0"] = jax.tree.map(widened, arrays["params"]["Dense_0"])
-        return cls(UNet(config.width), arrays["params"], config.paints, config.sees, fingers, arrays.get("plate"))
+        return cls(UNet(config.width), arrays["params"], config.paints, config.sees, arrays.get("plate"))
 
     def licence(self, given: Given) -> Float[Array, "*batch height width 1"]:
         """Where it may paint: inside the person, about moved limbs and what they bared, so a face stays the photo's.

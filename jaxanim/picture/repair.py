@@ -41,7 +41,7 @@ def _repaired(canvas: AnyArray, generator: Generator, given: Float[Array, "256 2
     """The canvas plus the generator's change, enlarged. Where that is large, the canvas's finer detail is wrong too."""
     factor, block = len(canvas) // SIDE, 8
     change, allowed = generator(given), generator.licence(given)[..., 0]
-    if generator.sees == "layers" and not generator.fingers:  # it could only blur a hand
+    if generator.sees == "layers":  # filmed hands are blurred or badly placed, so it has learned to fade them
         hands = settled(hands)
         change, allowed = change * (1 - hands[..., None]), allowed * (1 - hands)
     wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed

@@ -18,7 +18,7 @@ from jaxanim.evaluate.lpips import LPIPS
 from jaxanim.formats.checkpoint import fingerprint
 from jaxanim.formats.files import staged
 from jaxanim.formats.photo import write_png
-from jaxanim.picture.generator import CHANNELS, DRAWING, FINGERS, Generator, UNet, widened
+from jaxanim.picture.generator import CHANNELS, DRAWING, Generator, UNet, widened
 from jaxanim.runtime.sharding import Sharding
 from jaxanim.train.generator.adversarial import Run, contest, decay
 from jaxanim.train.generator.crops import Crops
@@ -143,13 +143,7 @@ def generator_training(
         with staged(folder / "samples" / f"{step:08d}.png") as draft:
             write_png(draft, np.asarray(_sheet(run.averaged, shown)))
 
-    label: dict[str, Any] = {
-        "kind": "generator",
-        "config": config.model_dump(),
-        "dataset": fingerprint({"spots": train.spots}),
-    }
-    if config.paints == "person" and train.pictures[..., FINGERS].any():
-        label["fingers"] = True
+    label = {"kind": "generator", "config": config.model_dump(), "dataset": fingerprint({"spots": train.spots})}
     return Training(
         labels=[label | {"start": start and fingerprint({"params": start.params})}],
         state=untrained(config, start and start.params),
