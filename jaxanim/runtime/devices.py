@@ -13,6 +13,8 @@ _MOST_CPU_DEVICES = 8
 """By default. Beyond this, the usual batches leave each device too little to do."""
 _LONGEST_WAIT = 14 * 24 * 3600
 """Seconds that a host which is done waits for the others. When that runs out, JAX ends them all."""
+_FLAGS_TESTED = (0, 12)
+"""The series of JAX that gets an experimental flag. XLA aborts at one that it does not know."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _default_flag(name: str, value: str) -> None:
+    """Unless the user has set it."""
+    if name not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
+
+
 def use_device(kind: str | None = None, count: int | None = None, cluster: Cluster | None = None) -> None:
     """Make this kind of device JAX's only accelerator. Call it before any array exists.
 
@@ -52,12 +60,15 @@ def use_device(kind: str | None = None, count: int | None = None, cluster: Clust
     """
     if count is not None and not 1 <= count <= 1024:
         raise InputError("--devices must be from 1 to 1024.")
-    if "triton" not in os.environ.get("XLA_FLAGS", ""):  # tuning those kernels takes minutes, and gains nothing here
-        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_gpu_enable_triton_gemm=false".strip()
+    count = count or min(cores(), _MOST_CPU_DEVICES)
+    _default_flag("xla_gpu_enable_triton_gemm", "false")  # tuning those kernels takes minutes, and gains nothing here
+    if count > 1 and jax.__version_info__[:2] == _FLAGS_TESTED:
+        # Matrix products are left to Eigen: with YNNPACK's, two busy devices are only 1.4 times as fast as one.
+        _default_flag("xla_cpu_experimental_ynn_fusion_type", "individual_convolution,reduce")
     if kind:
         jax.config.update("jax_platforms", {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}[kind])
     with contextlib.suppress(RuntimeError):  # a program that has started JAX keeps its devices
-        jax.config.update("jax_num_cpu_devices", count or min(cores(), _MOST_CPU_DEVICES))
+        jax.config.update("jax_num_cpu_devices", count)
     if cluster:
         cluster.join()
     try:
