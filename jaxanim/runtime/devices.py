@@ -13,8 +13,10 @@ _MOST_CPU_DEVICES = 8
 """By default. Beyond this, the usual batches leave each device too little to do."""
 _LONGEST_WAIT = 14 * 24 * 3600
 """Seconds that a host which is done waits for the others. When that runs out, JAX ends them all."""
+_PRODUCTS_BY_EIGEN = "xla_cpu_experimental_ynn_fusion_type", "individual_convolution,reduce"
+"""With YNNPACK's matrix products, two busy CPU devices step the environment only 1.4 times as fast as one."""
 _FLAGS_TESTED = (0, 12)
-"""The series of JAX that gets an experimental flag. XLA aborts at one that it does not know."""
+"""The series of JAX that gets that flag. XLA aborts at one that it does not know."""
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,22 @@ def _default_flag(name: str, value: str) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
 
 
-def use_device(kind: str | None = None, count: int | None = None, cluster: Cluster | None = None) -> None:
+def use_device(
+    kind: str | None = None, count: int | None = None, cluster: Cluster | None = None, peer: bool = False
+) -> None:
     """Make this kind of device JAX's only accelerator. Call it before any array exists.
 
     A CPU becomes `count` devices, by default one for each core: XLA's own threads gain little on operations as
-    small as ours.
+    small as ours. A `peer` of the bench is spared the flag that suits our programs, since it can slow others.
     """
     if count is not None and not 1 <= count <= 1024:
         raise InputError("--devices must be from 1 to 1024.")
     count = count or min(cores(), _MOST_CPU_DEVICES)
     _default_flag("xla_gpu_enable_triton_gemm", "false")  # tuning those kernels takes minutes, and gains nothing here
-    if count > 1 and jax.__version_info__[:2] == _FLAGS_TESTED:
-        # Matrix products are left to Eigen: with YNNPACK's, two busy devices are only 1.4 times as fast as one.
-        _default_flag("xla_cpu_experimental_ynn_fusion_type", "individual_convolution,reduce")
+    if peer:
+        os.environ["XLA_FLAGS"] = os.environ["XLA_FLAGS"].replace("--" + "=".join(_PRODUCTS_BY_EIGEN), "").strip()
+    elif count > 1 and jax.__version_info__[:2] == _FLAGS_TESTED:
+        _default_flag(*_PRODUCTS_BY_EIGEN)
     if kind:
         jax.config.update("jax_platforms", {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}[kind])
     with contextlib.suppress(RuntimeError):  # a program that has started JAX keeps its devices
