@@ -116,16 +116,18 @@ def move(
     cues: Cue,
     until: Int[AnyArray, ""],
 ) -> tuple[Motion, Character]:
-    """Policy, push and dynamics, scanned over the cues, then hands and head; and the character after `until` cues."""
+    """Policy, push and dynamics, scanned over the cues, then hands and head; and the character after `until` cues.
+
+    The motion is known up to the step after that. Later cues are skipped.
+    """
     assert start.acting and cues.acting
-    body, physical = dynamics.body, (start.replace(acting=None), cues.replace(acting=None))
-    end, before = perform(policy, dynamics, portrait.figure, portrait, *physical)
-    characters = jax.tree.map(lambda steps, last: jnp.concatenate([steps, last[None]]), before, end)
+    body, physical, count = dynamics.body, (start.replace(acting=None), cues.replace(acting=None)), until + 2
+    characters = perform(policy, dynamics, portrait.figure, portrait, *physical, count)
     pose, points = characters.state.pose, jax.vmap(portrait.figure.camera.view)(characters.state.memory.points)
-    torque = jax.vmap(partial(muscle_torque, body))(before, characters.action[1:])
+    torque = jax.vmap(partial(muscle_torque, body))(take(characters, np.s_[:-1]), characters.action[1:])
     photo, seen = jnp.column_stack([portrait.pose, portrait.depth]), jnp.dstack([pose, points[..., 2]])
     targets = jax.vmap(visible_targets)(cues.goal)
-    acting, expression = act(body, features, photo, seen, targets, start.acting, cues.acting)
+    acting, expression = act(body, features, photo, seen, targets, start.acting, cues.acting, count)
     shown = pose + acting.offsets, points.at[..., :2].add(acting.offsets), expression
     pose, points, expression = take(jax.vmap(_homed, (None, 0, 0))(portrait, shown, acting.home), np.s_[:-1])
     return Motion(pose, points, torque, expression), take(characters.replace(acting=acting), until)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 AnyArray: TypeAlias = Array | np.ndarray
@@ -78,6 +78,20 @@ def flat(*parts: AnyArray | np.generic) -> Float[Array, "feature"]:
 def take[Tree](tree: Tree, index: object) -> Tree:
     """Index the leading axis of every array in a pytree."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def trajectory[State, Row](
+    step: Callable[[State, Row], State], start: State, rows: Row, count: Int[AnyArray, ""] | None = None
+) -> State:
+    """`start`, and the state after each row. Rows beyond the first `count` are skipped, and leave it as it was."""
+
+    def scanned(state: State, numbered: tuple[Array, Row]) -> tuple[State, State]:
+        number, row = numbered
+        state = step(state, row) if count is None else jax.lax.cond(number < count, step, lambda *_: state, state, row)
+        return state, state
+
+    after = jax.lax.scan(scanned, start, (jnp.arange(len(jax.tree.leaves(rows)[0])), rows))[1]
+    return jax.tree.map(lambda first, rest: jnp.concatenate([jnp.expand_dims(first, 0), rest]), start, after)
 
 
 def in_batches[Tree](function: Callable[..., Tree], rows: tuple, size: int) -> Tree:

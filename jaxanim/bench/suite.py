@@ -1,10 +1,8 @@
 """Which workloads run on which device, and the result that they add up to."""
 
 import importlib.util
-import multiprocessing
 import platform
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -39,7 +37,6 @@ _HEADLINES = {
 """Each is its workload's best rate."""
 _SAMPLES = {True: (3, 0.3), False: (5, 0.5)}
 """How many, and their least seconds, by whether the bench is quick."""
-_JAX_PEERS = ("mjx", "brax_ppo", "brax_ppo_mjx")
 _BATCHES = (1, 16, 256, 1024, 4096, 16_384, 65_536, 262_144)
 Plan = list[tuple[str, Callable[[], Workload | Row]]]
 
@@ -93,40 +90,20 @@ def _drawing(body: str, quick: bool, sharding: Sharding) -> Plan:
     return list(plan)
 
 
-def _plan(body: str, quick: bool, sharding: Sharding) -> Plan:
-    samples = _SAMPLES[quick][0]
-    return (
-        _stepping(body, quick, sharding) + _learning(body, quick, sharding, samples) + _drawing(body, quick, sharding)
-    )
-
-
-def _peer_row(body: str, quick: bool, count: int, number: int) -> Row:
-    devices.use_device("cpu", count, peer=True)
-    made = _plan(body, quick, Sharding.of(count))[number][1]()
-    return measure(made, *_SAMPLES[quick]) if isinstance(made, Workload) else made
-
-
-def _timed_apart(*arguments: Any) -> Row:
-    """A peer, in a process of its own, since XLA reads its flags once."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_peer_row, *arguments).result()
-
-
 def run_bench(
     sharding: Sharding, body: str = "upper", quick: bool = False, only: Sequence[str] = (), trace: Path | None = None
 ) -> dict[str, Any]:
     """`only` names the workloads to run. With `trace`, one more call of each of ours is profiled into that folder."""
-    plan = _plan(body, quick, sharding)
-    for number, (name, _) in enumerate(plan):
-        if name in _JAX_PEERS and devices.on_cpu():
-            plan[number] = name, partial(_timed_apart, body, quick, sharding.size, number)
+    samples, seconds = _SAMPLES[quick]
+    plan = _stepping(body, quick, sharding) + _learning(body, quick, sharding, samples)
+    plan += _drawing(body, quick, sharding)
     if unknown := set(only) - dict(plan).keys():
         raise InputError(f"No workload is called {unknown.pop()}. Choose among {', '.join(dict(plan))}.")
     rows: list[Row] = []
     for name, make in console.track([entry for entry in plan if not only or entry[0] in only], "Timing"):
         try:
             made = make()
-            rows.append(measure(made, *_SAMPLES[quick]) if isinstance(made, Workload) else made)
+            rows.append(measure(made, samples, seconds) if isinstance(made, Workload) else made)
         except (jax.errors.JaxRuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from jaxanim.arrays import AnyArray, length, singles, take
+from jaxanim.arrays import AnyArray, length, singles, take, trajectory
 from jaxanim.control.goal import NOW
 from jaxanim.control.hands import Arm, HandCue, HandState, PhotoHand, carry
 from jaxanim.control.head import HeadCue, HeadState, turn_head
@@ -69,18 +69,18 @@ def act(
     targets: Float[Array, "cue window effector 2"],
     start: Acting,
     cues: ActingCue,
+    count: Int[AnyArray, ""],
 ) -> tuple[Acting, Expression]:
-    """Both at each of the `points`, which lie before each cue and after the last."""
+    """Both at each of the `points`, which lie before each cue and after the last. Only the first `count` are acted."""
 
-    def step(state: Acting, given: tuple[Arm, Array, Array, ActingCue]) -> tuple[Acting, Acting]:
+    def step(state: Acting, given: tuple[Arm, Array, Array, ActingCue]) -> Acting:
         arms, pose, wanted, cue = given
         hands = jax.vmap(carry)(features.hands, state.hands, arms, cue.hands)
         head = turn_head(features.facing, state.head, pose[body.joints.index("head")] + cue.placing.pelvis, cue.head)
-        return (Acting(hands, head, offsets(body, cue.placing, pose, wanted), cue.home),) * 2
+        return Acting(hands, head, offsets(body, cue.placing, pose, wanted), cue.home)
 
     arms = _arms(body, photo, points, targets[:, -1, :2])
-    after = jax.lax.scan(step, start, (take(arms, np.s_[1:]), points[1:, :, :2], targets[:, NOW], cues))[1]
-    states = jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), start, after)
+    states = trajectory(step, start, (take(arms, np.s_[1:]), points[1:, :, :2], targets[:, NOW], cues), count)
     hands, head = states.hands, states.head
     fingers = jax.vmap(jax.vmap(HandState.points))(hands, features.hands.palm[None] * arms.swell)
     swing = hands.swing * MIRRORS[None, :, 0]

@@ -1,11 +1,12 @@
 """The physical half of Algorithm 1: policy, push, dynamics."""
 
-import jax
+from functools import partial
+
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxanim.arrays import AnyArray
+from jaxanim.arrays import AnyArray, trajectory
 from jaxanim.control.acting import ActingCue
 from jaxanim.control.character import Character, Portrait, muscle_torque
 from jaxanim.control.controller import Controller
@@ -57,11 +58,13 @@ def advance(
 
 
 def perform(
-    policy: Controller, dynamics: Dynamics, figure: Figure, portrait: Portrait, start: Character, cues: Cue
-) -> tuple[Character, Character]:
-    """Motion without pictures: the character after the last cue, and before each."""
-
-    def step(character: Character, cue: Cue) -> tuple[Character, Character]:
-        return advance(policy, dynamics, figure, portrait, character, cue), character
-
-    return jax.lax.scan(step, start, cues)
+    policy: Controller,
+    dynamics: Dynamics,
+    figure: Figure,
+    portrait: Portrait,
+    start: Character,
+    cues: Cue,
+    count: Int[AnyArray, ""] | None = None,
+) -> Character:
+    """Motion without pictures: the character before each cue, and after the last. Only the first `count` move it."""
+    return trajectory(partial(advance, policy, dynamics, figure, portrait), start, cues, count)

@@ -80,7 +80,7 @@ class Request:
 def _run(policy: Controller, dynamics: Dynamics, figure: Figure, angles: AnyArray, lifted: Lift, cues: Cue) -> State:
     start = dynamics.start(figure, angles)
     portrait = Portrait.of(dynamics.body, lifted.figure, lifted.angles).replace(pose=start.pose)
-    return perform(policy, dynamics, figure, portrait, Character.still(start, portrait), cues)[1].state
+    return take(perform(policy, dynamics, figure, portrait, Character.still(start, portrait), cues).state, np.s_[:-1])
 
 
 def in_model(policy: Controller, model: Dynamics, subjects: Subjects, request: Request) -> State:

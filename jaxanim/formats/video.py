@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from jaxtyping import UInt8
 
@@ -29,14 +30,22 @@ Writer = Callable[[Frame], None]
 VIDEOS = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".gif")
 SYNTHETIC = "Synthetic video, made by jaxanim from a single photo."
 _ENCODERS = {
-    ".mp4": ("libx264", {"crf": "18", "preset": "veryfast"}, {"movflags": "+faststart"}),
+    ".mp4": (
+        "libx264",
+        {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10"},
+        {"movflags": "+faststart"},
+    ),
     ".webm": (
         "libvpx-vp9",
         {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"},
         {},
     ),
 }
-_BT709 = 1
+"""x264's preset turns off its macroblock tree, which halves the size of a video whose background is still."""
+_BT709, _LUMA = 1, np.array([0.2126, 0.7152, 0.0722])
+_CHROMA = (np.eye(3) - _LUMA)[[2, 0]] / (2 - 2 * _LUMA[[2, 0], None])
+_TO_YUV = np.column_stack([np.vstack([219 * _LUMA, 224 * _CHROMA]) / 255, (16, 128, 128)])
+"""From RGB and 1, in BT.709's limited range."""
 _TO_SDR = "out_primaries=bt709:out_transfer=bt709:intent=relative_colorimetric"
 """Keeps every colour up to the reference white. FFmpeg's perceptual intent would turn that white grey."""
 _UNORDERED = ("avi", "asf")
@@ -91,6 +100,15 @@ def write_video(
         pending.result()
 
 
+def _fill_planes(picture: "VideoFrame", frame: Frame) -> None:
+    """Luma, both chromas at half the size, and any alpha. OpenCV does this in under half of FFmpeg's time."""
+    whole = cv2.transform(np.ascontiguousarray(frame[..., :3]), _TO_YUV)
+    half = cv2.resize(whole, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    for number, (plane, source) in enumerate(zip(picture.planes, (whole, half, half, frame), strict=False)):
+        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+        rows[:, : plane.width] = cv2.extractChannel(source, number)
+
+
 @contextmanager
 def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool, sounds: Sequence[Sound]) -> Iterator[Writer]:
     import av
@@ -104,15 +122,16 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool, sounds: S
         context = stream.codec_context
         context.width, context.height = (side + side % 2 for side in size)
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        context.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
-        converter, numbers = av.video.reformatter.VideoReformatter(), itertools.count(1)
+        context.pix_fmt, context.thread_type = "yuva420p" if alpha else "yuv420p", "AUTO"
+        numbers = itertools.count(1)
         play_until = sound_track(container, path.suffix.lower(), sounds) if sounds else lambda _: None
 
         def write(frame: Frame) -> None:
             if size != (context.width, context.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
-            picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(frame), "rgba" if alpha else "rgb24")
-            container.mux(stream.encode(converter.reformat(picture, format=layout, dst_colorspace=_BT709)))
+            picture = av.VideoFrame(context.width, context.height, context.pix_fmt)
+            _fill_planes(picture, frame)
+            container.mux(stream.encode(picture))
             play_until(next(numbers) / fps)
 
         yield write

@@ -44,7 +44,9 @@ def _repaired(canvas: AnyArray, generator: Generator, given: Float[Array, "256 2
     if generator.sees == "layers":  # filmed hands are blurred or badly placed, so it has learned to fade them
         hands = settled(hands)
         change, allowed = change * (1 - hands[..., None]), allowed * (1 - hands)
-    wiped = smoothstep(0.06, _SPARE, length(change, 1e-6)) if generator.sees == "layers" else allowed
+        wiped = smoothstep(0.06, _SPARE, length(change, 1e-6))
+    else:
+        wiped = allowed
     wiped = settled(jnp.round(255 * wiped) / 255)
     added = [(change[..., n] + wiped * given[..., n] + _SPARE) / (1 + _SPARE) for n in (0, 1, 2)]
     texture = pack([255 * channel for channel in (*added, wiped)])[None]

@@ -54,21 +54,17 @@ def _default_flag(name: str, value: str) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
 
 
-def use_device(
-    kind: str | None = None, count: int | None = None, cluster: Cluster | None = None, peer: bool = False
-) -> None:
+def use_device(kind: str | None = None, count: int | None = None, cluster: Cluster | None = None) -> None:
     """Make this kind of device JAX's only accelerator. Call it before any array exists.
 
     A CPU becomes `count` devices, by default one for each core: XLA's own threads gain little on operations as
-    small as ours. A `peer` of the bench is spared the flag that suits our programs, since it can slow others.
+    small as ours.
     """
     if count is not None and not 1 <= count <= 1024:
         raise InputError("--devices must be from 1 to 1024.")
     count = count or min(cores(), _MOST_CPU_DEVICES)
     _default_flag("xla_gpu_enable_triton_gemm", "false")  # tuning those kernels takes minutes, and gains nothing here
-    if peer:
-        os.environ["XLA_FLAGS"] = os.environ["XLA_FLAGS"].replace("--" + "=".join(_PRODUCTS_BY_EIGEN), "").strip()
-    elif count > 1 and jax.__version_info__[:2] == _FLAGS_TESTED:
+    if count > 1 and jax.__version_info__[:2] == _FLAGS_TESTED:
         _default_flag(*_PRODUCTS_BY_EIGEN)
     if kind:
         jax.config.update("jax_platforms", {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}[kind])

@@ -64,3 +64,9 @@ class Sharding:
     def whole[Tree](self, tree: Tree) -> Tree:
         """Under `jit`: each device gets all of it."""
         return jax.lax.with_sharding_constraint(tree, NamedSharding(self.mesh, PartitionSpec()))
+
+
+def row_on_host(array: jax.Array, number: int) -> np.ndarray:
+    """From the device that holds it, without gathering the others' rows. On a CPU it is not even copied."""
+    shard = next(shard for shard in array.addressable_shards if number in range(len(array))[shard.index[0]])
+    return np.asarray(shard.data)[number - (shard.index[0].start or 0), ...]

@@ -17,7 +17,7 @@ from jaxanim.picture.draw import Generators
 from jaxanim.picture.rig import Pose, Rig, with_rest
 from jaxanim.rig.actor import Actor
 from jaxanim.runtime.devices import on_cpu
-from jaxanim.runtime.sharding import Sharding
+from jaxanim.runtime.sharding import Sharding, row_on_host
 from jaxanim.video.stage import Window
 
 STEPS = 32
@@ -91,8 +91,8 @@ def synthesize_chunks(
     """Each frame's windows, chunk by chunk. A chunk waits for its devices only when it is read."""
 
     def windows(drawn: list[tuple], chunk: Chunk) -> Iterator[list[Window]]:
-        each = [Window(*planes) for planes in jax.tree.map(np.asarray, drawn)]
-        yield from (take(each, slot) for slot in np.flatnonzero(~np.isnan(chunk.times)))
+        for slot in np.flatnonzero(~np.isnan(chunk.times)):
+            yield [Window(*planes) for planes in jax.tree.map(partial(row_on_host, number=slot), drawn)]
 
     models = sharding.put(models)
     drawn = _alone(models, cast[0], chunks, sharding) if len(cast) == 1 else _together(models, cast, chunks, sharding)

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxanim import Hold, Push, Reach, Timeline, animate, envs
+from jaxanim.arrays import take
 from jaxanim.control.advance import perform
 from jaxanim.control.character import muscle_torque
 from jaxanim.control.goal import LEAN, NOW, limb_lengths, within_reach
@@ -15,9 +16,8 @@ perform = jax.jit(perform)
 
 def characters(policy, dynamics, video):
     portrait, start, cues = video.cast[0].actor.portrait, video.start, video.cues
-    return perform(policy, dynamics, portrait.figure, portrait, start.replace(acting=None), cues.replace(acting=None))[
-        1
-    ]
+    given = portrait.figure, portrait, start.replace(acting=None), cues.replace(acting=None)
+    return take(perform(policy, dynamics, *given), slice(-1))
 
 
 def test_the_grip_closes_at_rest_outlasts_a_push_and_opens_for_a_new_goal(person, models):

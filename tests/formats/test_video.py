@@ -22,6 +22,16 @@ def test_videos_keep_their_colours_length_and_speed(tmp_path, name):
         assert container.duration / av.time_base == pytest.approx(1, abs=0.05)
 
 
+def test_pure_colours_and_their_alpha_survive_the_encoder(tmp_path):
+    corners = np.uint8([[(*(255 * bit for bit in bits), 32 * n) for n, bits in enumerate(np.ndindex(2, 2, 2))]])
+    frame = np.kron(corners, np.ones((32, 32, 1), np.uint8))
+    write_video(tmp_path / "a.webm", [[frame]], frame.shape[1::-1], 25, transparent=True)
+    with av.open(tmp_path / "a.webm") as container:
+        decoder = av.CodecContext.create("libvpx-vp9", "r")  # FFmpeg's own drops the alpha
+        (picture,) = (picture for packet in container.demux() for picture in decoder.decode(packet))
+    np.testing.assert_allclose(picture.to_ndarray(format="rgba")[16, 16::32], corners[0], atol=3)
+
+
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     def chunks():
         yield [PICTURE]
