@@ -52,7 +52,7 @@ def _stepping(body: str, quick: bool, sharding: Sharding) -> Plan:
     if sharding.size > 1 and not quick:
         plan.append(("env", partial(stepping.environment, body, "learned", 1024, one)))
     # On a CPU, MJX has one device and XLA's threads: split over CPU devices, it hangs.
-    for batch in ((256, 1024) if cpu else (65_536, 8192))[: 1 if quick else 2]:
+    for batch in ((1024, 256) if cpu else (65_536, 8192))[: 1 if quick else 2]:
         plan.append(("mjx", partial(stepping.environment, body, "mjx", batch, one if cpu else sharding)))
         if not cpu and importlib.util.find_spec("warp"):
             plan.append(("warp", partial(stepping.environment, body, "warp", batch, one)))

@@ -122,14 +122,14 @@ def _movie(path: Path, size: tuple[int, int], fps: float, alpha: bool, sounds: S
         context = stream.codec_context
         context.width, context.height = (side + side % 2 for side in size)
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        context.pix_fmt, context.thread_type = "yuva420p" if alpha else "yuv420p", "AUTO"
-        numbers = itertools.count(1)
+        context.pix_fmt = layout = "yuva420p" if alpha else "yuv420p"
+        context.thread_type, numbers = "AUTO", itertools.count(1)
         play_until = sound_track(container, path.suffix.lower(), sounds) if sounds else lambda _: None
 
         def write(frame: Frame) -> None:
             if size != (context.width, context.height):
                 frame = np.pad(frame, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), mode="edge")
-            picture = av.VideoFrame(context.width, context.height, context.pix_fmt)
+            picture = av.VideoFrame(context.width, context.height, layout)
             _fill_planes(picture, frame)
             container.mux(stream.encode(picture))
             play_until(next(numbers) / fps)

@@ -91,7 +91,7 @@ def synthesize_chunks(
     """Each frame's windows, chunk by chunk. A chunk waits for its devices only when it is read."""
 
     def windows(drawn: list[tuple], chunk: Chunk) -> Iterator[list[Window]]:
-        for slot in np.flatnonzero(~np.isnan(chunk.times)):
+        for slot in np.flatnonzero(~np.isnan(chunk.times)).tolist():
             yield [Window(*planes) for planes in jax.tree.map(partial(row_on_host, number=slot), drawn)]
 
     models = sharding.put(models)

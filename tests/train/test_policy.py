@@ -76,6 +76,7 @@ def test_an_interrupted_policy_run_resumes_to_the_same_weights(tmp_path, person)
     assert np.isfinite(jaxanim.animate(person, models=models, seconds=0.2).poses).all()
 
 
+@pytest.mark.slow
 def test_training_can_start_from_a_policy_of_the_same_width(cli, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
         json.dumps(TINY.model_dump() | {"iterations": 1, "learning_rate": 1e-9, "posture": True})
