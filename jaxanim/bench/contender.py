@@ -115,8 +115,8 @@ def _brax(settings: dict, seed: int, data: Path, count: int, judge: _Judge) -> N
 
 if __name__ == "__main__":
     name, seed, data, limit, device, count = sys.argv[1:]
-    settings, judge = yaml.safe_load(CONTENDERS.read_text())[name], _Judge(Path(data), float(limit))
     devices.use_device(device, int(count))
+    settings, judge = yaml.safe_load(CONTENDERS.read_text())[name], _Judge(Path(data), float(limit))
     with suppress(_FinishedError):
         (_brax if "ppo" in settings else _ours)(settings, int(seed), Path(data), int(count), judge)
     print(json.dumps(judge.curve))

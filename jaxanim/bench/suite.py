@@ -35,8 +35,6 @@ _HEADLINES = {
     "matmul_flops_per_s": "matmul",
 }
 """Each is its workload's best rate."""
-_SAMPLES = {True: (3, 0.3), False: (5, 0.5)}
-"""How many, and their least seconds, by whether the bench is quick."""
 _BATCHES = (1, 16, 256, 1024, 4096, 16_384, 65_536, 262_144)
 Plan = list[tuple[str, Callable[[], Workload | Row]]]
 
@@ -94,9 +92,10 @@ def run_bench(
     sharding: Sharding, body: str = "upper", quick: bool = False, only: Sequence[str] = (), trace: Path | None = None
 ) -> dict[str, Any]:
     """`only` names the workloads to run. With `trace`, one more call of each of ours is profiled into that folder."""
-    samples, seconds = _SAMPLES[quick]
-    plan = _stepping(body, quick, sharding) + _learning(body, quick, sharding, samples)
-    plan += _drawing(body, quick, sharding)
+    samples, seconds = (3, 0.3) if quick else (5, 0.5)
+    plan = (
+        _stepping(body, quick, sharding) + _learning(body, quick, sharding, samples) + _drawing(body, quick, sharding)
+    )
     if unknown := set(only) - dict(plan).keys():
         raise InputError(f"No workload is called {unknown.pop()}. Choose among {', '.join(dict(plan))}.")
     rows: list[Row] = []
